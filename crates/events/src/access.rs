@@ -1,0 +1,97 @@
+//! Accesses to memory that other threads can reach. Those that are out of bounds are never announced.
+
+use std::ops::Range;
+
+use warpcheck_memory::Allocation;
+use warpcheck_simd::{Lanes, Row};
+
+use crate::{Barrier, Queue, Site, Strength};
+
+/// Some lanes of one warp, at one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Threads {
+    /// The block's rank in its cluster.
+    pub block: usize,
+    /// The warp's index in its block.
+    pub warp: usize,
+    pub lanes: Lanes,
+    pub site: Site,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Object<'a> {
+    /// Offsets count from the start of the allocation.
+    Global(&'a Allocation),
+    /// The shared memory of the block with this rank. Offsets count from the start of its window.
+    Shared(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    Read,
+    Write,
+    /// `atom`. Lanes take effect lowest first. A failed `cas` is announced as a `Read`.
+    Atomic,
+    /// `red`, which unlike `atom` is no read that could acquire.
+    Reduce,
+}
+
+/// How the offsets of the active lanes are related.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// All are equal.
+    Uniform,
+    /// Lane `i` is `i * size` past where lane 0 is or would be.
+    Contiguous,
+    Scattered,
+}
+
+/// How an asynchronous access becomes known to be complete. `CpAsync` uses the generic proxy, and so does
+/// `StoreAsync`; the others use the async proxy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Async {
+    /// It joins the next group that the issuing thread commits to this queue.
+    Group(Queue),
+    /// A bulk or tensor copy that counts towards the current phase of this mbarrier.
+    Bulk(Barrier),
+    /// `st.async` or `red.async`, which count likewise.
+    StoreAsync(Barrier),
+}
+
+/// One instruction's accesses to one object: `size` bytes for each lane, aligned to `size`.
+#[derive(Clone, Copy, Debug)]
+pub struct Access<'a> {
+    pub threads: Threads,
+    pub object: Object<'a>,
+    pub kind: AccessKind,
+    pub strength: Strength,
+    pub asynchronous: Option<Async>,
+    /// 1, 2, 4, 8, 16 or 32.
+    pub size: u32,
+    /// Lane `i` is at `base + offsets[i]`. The entries of inactive lanes mean nothing.
+    pub base: u64,
+    pub offsets: &'a Row,
+    pub shape: Shape,
+    /// For a `Write`, whether this lane stores the bytes that are already there: such writes are announced before
+    /// they happen, except asynchronous ones. Racing stores of one value are only a note.
+    pub rewrites: Option<&'a dyn Rewrites>,
+}
+
+/// See [`Access::rewrites`]. It is asked only once a race is found, so the executor pays nothing for it.
+pub trait Rewrites: std::fmt::Debug {
+    /// Whether `lane` stores what memory holds now.
+    fn same_as_memory(&self, lane: usize) -> bool;
+    /// Whether two lanes of this access store the same bytes.
+    fn same_as_lane(&self, lane: usize, other: usize) -> bool;
+}
+
+/// A bulk or tensor copy's or a `wgmma`'s access to runs of bytes, on behalf of all of `threads`.
+#[derive(Clone, Copy, Debug)]
+pub struct RangeAccess<'a> {
+    pub threads: Threads,
+    pub object: Object<'a>,
+    /// `Reduce` is relaxed, at the scope of the GPU.
+    pub kind: AccessKind,
+    pub asynchronous: Async,
+    pub ranges: &'a [Range<u64>],
+}

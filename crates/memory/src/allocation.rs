@@ -1,0 +1,177 @@
+//! One object in global or constant memory.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, MutexGuard};
+use warpcheck_report::Location;
+
+use crate::Bytes;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// From `cudaMalloc` and its relatives.
+    Device,
+    Managed,
+    Pinned,
+    /// The program's own memory, after `cudaHostRegister`.
+    Registered,
+    /// A `__device__` variable.
+    Variable,
+    /// A `__constant__` variable.
+    Constant,
+    /// From `malloc` in a kernel.
+    Heap,
+}
+
+impl Kind {
+    /// The host writes such memory unseen, so all of it counts as defined.
+    pub fn is_host_visible(self) -> bool {
+        matches!(self, Kind::Managed | Kind::Pinned | Kind::Registered)
+    }
+}
+
+/// Where something was allocated, freed or launched. The stack is symbolised only if a report needs it.
+#[derive(Clone, Default)]
+pub struct Origin(Option<Arc<dyn Fn() -> Vec<Location> + Send + Sync>>);
+
+impl Origin {
+    pub fn new(stack: impl Fn() -> Vec<Location> + Send + Sync + 'static) -> Origin {
+        Origin(Some(Arc::new(stack)))
+    }
+
+    /// The user's own line first, then its callers. Empty if unknown.
+    pub fn locations(&self) -> Vec<Location> {
+        self.0.as_ref().map(|stack| stack()).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Origin")
+    }
+}
+
+/// What reports say about an allocation. It outlives the bytes.
+#[derive(Debug)]
+pub struct Region {
+    /// Counts allocations from 1.
+    pub id: u64,
+    pub kind: Kind,
+    pub base: u64,
+    pub size: u64,
+    /// The variable's or argument's name, if it has one.
+    pub name: Option<String>,
+    pub origin: Origin,
+    pub freed_at: OnceLock<Origin>,
+}
+
+impl Region {
+    #[inline(always)]
+    pub fn contains(&self, address: u64) -> bool {
+        address.wrapping_sub(self.base) < self.size
+    }
+
+    /// The value of `Finding::object` for this allocation.
+    pub fn key(&self) -> String {
+        format!("allocation {}", self.id)
+    }
+}
+
+impl fmt::Display for Region {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            Kind::Device => "device allocation",
+            Kind::Managed => "managed allocation",
+            Kind::Pinned => "pinned allocation",
+            Kind::Registered => "registered host buffer",
+            Kind::Variable => "device variable",
+            Kind::Constant => "constant variable",
+            Kind::Heap => "device heap block",
+        };
+        match &self.name {
+            Some(name) => write!(f, "the {}-byte {kind} `{name}`", self.size),
+            None => write!(f, "a {}-byte {kind}", self.size),
+        }
+    }
+}
+
+/// A region with its bytes. Methods panic on a range that is out of bounds: callers check first.
+#[derive(Debug)]
+pub struct Allocation {
+    pub region: Arc<Region>,
+    /// Writing here does not make the bytes defined; [`Allocation::write`] does.
+    pub data: Bytes,
+    /// One byte for each of `data`, zero while it is undefined. Not kept up while `all_defined` is set.
+    defined: Bytes,
+    all_defined: AtomicBool,
+    strong_accesses: Mutex<()>,
+    /// An observer's state for this allocation, dropped with it.
+    pub shadow: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl Allocation {
+    /// The value of a defined byte in [`Allocation::definedness`].
+    pub const DEFINED: u8 = 0xff;
+
+    pub(crate) fn new(region: Region, data: Bytes) -> Option<Allocation> {
+        let tracked = if region.kind.is_host_visible() { 0 } else { region.size as usize };
+        Some(Allocation {
+            defined: Bytes::zeroed(tracked)?,
+            all_defined: AtomicBool::new(tracked == 0),
+            region: Arc::new(region),
+            data,
+            strong_accesses: Mutex::new(()),
+            shadow: OnceLock::new(),
+        })
+    }
+
+    /// Stores defined bytes.
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        self.data.write(offset, bytes);
+        self.define(offset, bytes.len());
+    }
+
+    pub fn define(&self, offset: usize, len: usize) {
+        if len as u64 == self.region.size {
+            self.all_defined.store(true, Ordering::Release);
+        } else if let Some(defined) = self.definedness() {
+            defined.fill(offset, len, Self::DEFINED);
+        }
+    }
+
+    /// Copies bytes together with their definedness.
+    pub fn copy_from(&self, offset: usize, source: &Allocation, source_offset: usize, len: usize) {
+        self.data.copy_from(offset, &source.data, source_offset, len);
+        let Some(from) = source.definedness() else { return self.define(offset, len) };
+        if let Some(to) = self.track_definedness() {
+            to.copy_from(offset, from, source_offset, len);
+        }
+    }
+
+    /// The state of each byte, or `None` if all are known to be defined.
+    #[inline(always)]
+    pub fn definedness(&self) -> Option<&Bytes> {
+        (!self.all_defined.load(Ordering::Acquire)).then_some(&self.defined)
+    }
+
+    /// The state of each byte, for a caller that will make some undefined. `None` for host-visible memory.
+    pub fn track_definedness(&self) -> Option<&Bytes> {
+        static STARTING: Mutex<()> = Mutex::new(());
+        if self.definedness().is_none() && !self.region.kind.is_host_visible() {
+            let _only_one = STARTING.lock();
+            if self.definedness().is_none() {
+                self.defined.fill(0, self.region.size as usize, Self::DEFINED);
+                self.all_defined.store(false, Ordering::Release);
+            }
+        }
+        self.definedness()
+    }
+
+    /// Held over an atomic or volatile access and its report to the observer, so both see one order.
+    pub fn lock(&self) -> MutexGuard<'_, ()> {
+        self.strong_accesses.lock()
+    }
+}

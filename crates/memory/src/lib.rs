@@ -1,0 +1,14 @@
+//! The device's global address space: allocations, their bytes, and which of those bytes are defined.
+//!
+//! Addresses are chosen to make luck run out. Allocations lie far apart, a freed address is never handed out again,
+//! and the host cannot read a device pointer.
+
+mod allocation;
+mod layout;
+mod space;
+mod storage;
+
+pub use allocation::{Allocation, Kind, Origin, Region};
+pub use layout::{CONSTANT_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, WINDOW_SIZE};
+pub use space::{CAPACITY, FreeError, Memory, Neighbour, OutOfMemory};
+pub use storage::Bytes;

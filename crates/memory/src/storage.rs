@@ -1,0 +1,145 @@
+//! Bytes that several threads may access at once.
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+/// Zero-filled memory whose pages are touched only when used.
+///
+/// A racy kernel makes racy copies here, as it would on a GPU. No reference to the plain bytes is ever formed, and
+/// their values never decide whether an access is in bounds.
+#[derive(Debug)]
+pub struct Bytes {
+    start: NonNull<u8>,
+    len: usize,
+    owner: Owner,
+}
+
+#[derive(Debug)]
+enum Owner {
+    Heap(Layout),
+    Mapping,
+    Program,
+}
+
+// SAFETY: the memory is not tied to a thread, and see the type's comment on races.
+unsafe impl Send for Bytes {}
+// SAFETY: as above.
+unsafe impl Sync for Bytes {}
+
+const HUGE_PAGE: usize = 2 << 20;
+
+impl Bytes {
+    pub fn zeroed(len: usize) -> Option<Bytes> {
+        if len >= HUGE_PAGE {
+            return Bytes::map(0, len, 0);
+        }
+        let layout = Layout::from_size_align(len.max(1), 16).ok()?;
+        // SAFETY: the layout's size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+        Some(Bytes { start, len, owner: Owner::Heap(layout) })
+    }
+
+    /// Memory that the host reaches at `address`.
+    pub(crate) fn mapped_at(address: u64, len: usize) -> Option<Bytes> {
+        Bytes::map(address, len, libc::MAP_FIXED_NOREPLACE).filter(|bytes| bytes.start.as_ptr() as u64 == address)
+    }
+
+    fn map(address: u64, len: usize, flags: i32) -> Option<Bytes> {
+        let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new anonymous mapping that replaces no other cannot alias anything.
+        let start = unsafe { libc::mmap(address as _, len.max(1), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return None;
+        }
+        // SAFETY: the range was just mapped, and the advice changes no contents.
+        unsafe { libc::madvise(start, len, libc::MADV_HUGEPAGE) };
+        Some(Bytes { start: NonNull::new(start.cast())?, len, owner: Owner::Mapping })
+    }
+
+    /// Memory that the program owns.
+    ///
+    /// # Safety
+    /// The range must stay mapped while it is accessed through the result.
+    pub unsafe fn borrowed(start: NonNull<u8>, len: usize) -> Bytes {
+        Bytes { start, len, owner: Owner::Program }
+    }
+
+    /// Where the bytes lie in this process.
+    pub fn host_range(&self) -> std::ops::Range<usize> {
+        self.start.as_ptr() as usize..self.start.as_ptr() as usize + self.len
+    }
+
+    /// Panics if the range is out of bounds, like every method that calls it.
+    #[inline(always)]
+    fn at(&self, offset: usize, len: usize) -> *mut u8 {
+        assert!(len <= self.len && offset <= self.len - len, "an unchecked access left its allocation");
+        self.start.as_ptr().wrapping_add(offset)
+    }
+
+    #[inline(always)]
+    pub fn read(&self, offset: usize, into: &mut [u8]) {
+        // SAFETY: `at` checked the range, and `copy` allows overlap with a host-visible buffer.
+        unsafe { ptr::copy(self.at(offset, into.len()), into.as_mut_ptr(), into.len()) }
+    }
+
+    #[inline(always)]
+    pub fn write(&self, offset: usize, from: &[u8]) {
+        // SAFETY: as in `read`.
+        unsafe { ptr::copy(from.as_ptr(), self.at(offset, from.len()), from.len()) }
+    }
+
+    #[inline(always)]
+    pub fn get<T: bytemuck::Pod>(&self, offset: usize) -> T {
+        // SAFETY: `at` checked the range, and any bits are a valid `T`.
+        unsafe { self.at(offset, size_of::<T>()).cast::<T>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub fn put<T: bytemuck::Pod>(&self, offset: usize, value: T) {
+        // SAFETY: `at` checked the range.
+        unsafe { self.at(offset, size_of::<T>()).cast::<T>().write_unaligned(value) }
+    }
+
+    #[inline(always)]
+    pub fn fill(&self, offset: usize, len: usize, byte: u8) {
+        // SAFETY: `at` checked the range.
+        unsafe { self.at(offset, len).write_bytes(byte, len) }
+    }
+
+    pub fn copy_from(&self, offset: usize, source: &Bytes, source_offset: usize, len: usize) {
+        // SAFETY: `at` checked both ranges, and `copy` allows them to overlap.
+        unsafe { ptr::copy(source.at(source_offset, len), self.at(offset, len), len) }
+    }
+
+    /// For updates that must also be atomic against the host's threads. Panics if the word is misaligned.
+    #[inline(always)]
+    pub fn atomic32(&self, offset: usize) -> &AtomicU32 {
+        let word = self.at(offset, 4).cast::<u32>();
+        assert!(word.is_aligned());
+        // SAFETY: the word is in bounds and aligned, and lives as long as `self`.
+        unsafe { AtomicU32::from_ptr(word) }
+    }
+
+    /// See [`Bytes::atomic32`].
+    #[inline(always)]
+    pub fn atomic64(&self, offset: usize) -> &AtomicU64 {
+        let word = self.at(offset, 8).cast::<u64>();
+        assert!(word.is_aligned());
+        // SAFETY: the word is in bounds and aligned, and lives as long as `self`.
+        unsafe { AtomicU64::from_ptr(word) }
+    }
+}
+
+impl Drop for Bytes {
+    fn drop(&mut self) {
+        match self.owner {
+            // SAFETY: `zeroed` allocated this pointer with this layout.
+            Owner::Heap(layout) => unsafe { alloc::dealloc(self.start.as_ptr(), layout) },
+            // SAFETY: `map` mapped this range, and nothing borrows it any more.
+            Owner::Mapping => drop(unsafe { libc::munmap(self.start.as_ptr().cast(), self.len.max(1)) }),
+            Owner::Program => {}
+        }
+    }
+}

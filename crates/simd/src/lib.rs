@@ -1,0 +1,12 @@
+//! Rows of 32 lanes, and the choice of vector instructions at run time.
+//!
+//! Operations are plain loops over a [`Row`]. [`Level::run`] recompiles a loop for each instruction set, so the
+//! three paths share their source and give the same bits.
+
+mod level;
+mod registers;
+mod row;
+
+pub use level::{Kernel, Level};
+pub use registers::{Registers, Slot};
+pub use row::{ALL_LANES, LANES, Lanes, Row, each_lane};
