@@ -2,6 +2,8 @@
 
 mod finding;
 mod rule;
+mod session;
 
 pub use finding::{Finding, Location, Severity, Unsupported};
-pub use rule::Rule;
+pub use rule::{Rule, RuleSet, UnknownRule};
+pub use session::{Message, Session};

@@ -1,0 +1,55 @@
+//! How `warpcheck run` and the processes that it checks talk to each other.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Finding, RuleSet, Unsupported};
+
+/// The settings of a run, which every checked process inherits as JSON in [`Session::VARIABLE`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Session {
+    /// A file to which each process appends [`Message::to_line`], with `O_APPEND` and one write for each.
+    pub channel: PathBuf,
+    pub threads: usize,
+    pub seed: u64,
+    pub checks: RuleSet,
+    pub full_leak_check: bool,
+    /// Such as `sm_90`.
+    pub device: String,
+    /// A SIMD level to use instead of the best that the CPU has.
+    pub simd: Option<String>,
+}
+
+impl Session {
+    pub const VARIABLE: &str = "WARPCHECK_SESSION";
+
+    /// Fails if the channel's path is not UTF-8.
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        serde_json::to_string(self)
+    }
+
+    pub fn from_json(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(json)
+    }
+}
+
+/// What a checked process tells `warpcheck run`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Message {
+    Finding(Finding),
+    Unsupported(Unsupported),
+    Launched { kernel: String, thread_instructions: u64 },
+}
+
+impl Message {
+    /// One line of JSON, with its newline.
+    pub fn to_line(&self) -> String {
+        serde_json::to_string(self).expect("a message holds only strings and numbers") + "\n"
+    }
+
+    pub fn from_line(line: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(line)
+    }
+}
