@@ -1,0 +1,63 @@
+//! The document of `--format json`. Fields may be added, but never removed or changed.
+
+use serde::Serialize;
+
+use crate::{Entry, KernelTotals, Report, Unsupported};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    version: u32,
+    findings: &'a [Entry],
+    kernels: Vec<Kernel<'a>>,
+    unsupported: &'a [Unsupported],
+}
+
+#[derive(Serialize)]
+struct Kernel<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    totals: &'a KernelTotals,
+}
+
+impl Report {
+    pub fn to_json(&self) -> String {
+        let kernels = self.kernels().iter().map(|(name, totals)| Kernel { name, totals }).collect();
+        let document = Document { version: 1, findings: self.entries(), kernels, unsupported: self.unsupported() };
+        serde_json::to_string_pretty(&document).expect("a report holds only strings and numbers") + "\n"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::{Finding, Location, Message, Report, Rule};
+
+    #[test]
+    fn version_1_keeps_its_fields() {
+        let location =
+            Location { file: Some("copy.cu".into()), line: Some(4), ptx_line: Some(39), ..Location::default() };
+        let finding = Finding::error(Rule::AddressSpace, "wrong space").at([location], "here").help("convert it");
+        let launch = Message::Launched { kernel: "copy(int*)".into(), thread_instructions: 672 };
+        let mut report = Report::default();
+        for message in
+            [Message::Finding(Finding { kernel: Some("copy(int*)".into()), ..finding }), launch.clone(), launch]
+        {
+            report.receive(Message::from_line(message.to_line().as_bytes()).unwrap());
+        }
+        let expected = json!({
+            "version": 1,
+            "findings": [{
+                "rule": "address-space", "severity": "error", "message": "wrong space", "help": "convert it",
+                "kernel": "copy(int*)", "count": 1, "notes": [], "object": null, "seed": 0,
+                "locations": [{
+                    "file": "copy.cu", "line": 4, "ptx_line": 39, "label": "here",
+                    "column": null, "function": null, "instruction": null,
+                }],
+            }],
+            "kernels": [{"name": "copy(int*)", "launches": 2, "thread_instructions": 1344}],
+            "unsupported": [],
+        });
+        assert_eq!(serde_json::from_str::<Value>(&report.to_json()).unwrap(), expected);
+    }
+}

@@ -1,0 +1,246 @@
+//! Turns the messages of a run into its report: one entry for each fault.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem;
+
+use serde::Serialize;
+
+use crate::{Finding, Location, Message, Rule, RuleSet, Severity, Unsupported};
+
+/// Which findings the user wants, and how loudly.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub checks: RuleSet,
+    /// Left out of the report.
+    pub allow: RuleSet,
+    /// Raised to errors.
+    pub deny: RuleSet,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { checks: RuleSet::ALL, allow: RuleSet::NONE, deny: RuleSet::NONE }
+    }
+}
+
+impl Policy {
+    /// The rules whose findings are reported.
+    pub fn reported(&self) -> RuleSet {
+        self.checks.iter().filter(|&rule| !self.allow.contains(rule)).collect()
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// The first schedule that showed it.
+    pub seed: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct KernelTotals {
+    pub launches: u64,
+    pub thread_instructions: u64,
+}
+
+/// Findings and unsupported features are only ever appended, so a caller can print the new ones as they come.
+#[derive(Debug, Default)]
+pub struct Report {
+    policy: Policy,
+    seed: u64,
+    entries: Vec<Entry>,
+    index: HashMap<Fault, usize>,
+    /// Uninitialised reads, which a race on the same object may yet explain.
+    held: Vec<Finding>,
+    raced_objects: HashSet<String>,
+    unsupported: Vec<Unsupported>,
+    kernels: BTreeMap<String, KernelTotals>,
+}
+
+/// What makes two findings the same fault.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Fault {
+    rule: Rule,
+    severity: Severity,
+    kernel: Option<String>,
+    place: Place,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Place {
+    /// The copies of a statement in an unrolled loop have different PTX lines, but are one place.
+    Source(String, u32, Option<u32>),
+    Other(Location),
+    Unknown {
+        message: String,
+    },
+}
+
+impl Fault {
+    fn of(finding: &Finding) -> Self {
+        let place = match finding.locations.first() {
+            Some(Location { file: Some(file), line: Some(line), column, .. }) => {
+                Place::Source(file.clone(), *line, *column)
+            }
+            Some(location) => Place::Other(Location { label: String::new(), ..location.clone() }),
+            None => Place::Unknown { message: finding.message.clone() },
+        };
+        Self { rule: finding.rule, severity: finding.severity, kernel: finding.kernel.clone(), place }
+    }
+}
+
+impl Report {
+    pub fn new(policy: Policy) -> Self {
+        Self { policy, ..Self::default() }
+    }
+
+    /// The messages that follow come from a run with this seed. Repeats of earlier runs' findings are not counted.
+    pub fn start_run(&mut self, seed: u64) {
+        self.seed = seed;
+    }
+
+    pub fn receive(&mut self, message: Message) {
+        match message {
+            Message::Finding(finding) => self.receive_finding(finding),
+            Message::Unsupported(unsupported) if self.unsupported.contains(&unsupported) => {}
+            Message::Unsupported(unsupported) => self.unsupported.push(unsupported),
+            Message::Launched { kernel, thread_instructions } => {
+                let totals = self.kernels.entry(kernel).or_default();
+                totals.launches += 1;
+                totals.thread_instructions = totals.thread_instructions.saturating_add(thread_instructions);
+            }
+        }
+    }
+
+    /// Adds the uninitialised reads that no race has explained.
+    pub fn finish_run(&mut self) {
+        let raced = mem::take(&mut self.raced_objects);
+        for finding in mem::take(&mut self.held) {
+            if !finding.object.as_ref().is_some_and(|object| raced.contains(object)) {
+                self.merge(finding);
+            }
+        }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn unsupported(&self) -> &[Unsupported] {
+        &self.unsupported
+    }
+
+    /// By demangled name.
+    pub fn kernels(&self) -> &BTreeMap<String, KernelTotals> {
+        &self.kernels
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.entries.iter().filter(|entry| entry.finding.severity == severity).count()
+    }
+
+    /// Whether there is an error or a warning.
+    pub fn has_faults(&self) -> bool {
+        self.count(Severity::Note) < self.entries.len()
+    }
+
+    fn receive_finding(&mut self, mut finding: Finding) {
+        if !self.policy.reported().contains(finding.rule) {
+            return;
+        }
+        if matches!(finding.rule, Rule::DataRace | Rule::AsyncHazard) && finding.severity > Severity::Note {
+            self.raced_objects.extend(finding.object.clone());
+        }
+        if self.policy.deny.contains(finding.rule) {
+            finding.severity = Severity::Error;
+        }
+        if finding.rule == Rule::UninitMemory { self.held.push(finding) } else { self.merge(finding) }
+    }
+
+    fn merge(&mut self, finding: Finding) {
+        let position = *self.index.entry(Fault::of(&finding)).or_insert(self.entries.len());
+        match self.entries.get_mut(position) {
+            None => self.entries.push(Entry { finding, seed: self.seed }),
+            Some(entry) if entry.seed == self.seed => {
+                entry.finding.count = entry.finding.count.saturating_add(finding.count);
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finding(rule: Rule, line: u32, object: &str) -> Finding {
+        let location = Location { file: Some("a.cu".into()), line: Some(line), ..Location::default() };
+        Finding { object: Some(object.into()), count: 32, ..Finding::error(rule, "fault").at([location], "here") }
+    }
+
+    fn report_of(policy: Policy, findings: impl IntoIterator<Item = Finding>) -> Report {
+        let mut report = Report::new(policy);
+        findings.into_iter().for_each(|finding| report.receive(Message::Finding(finding)));
+        report.finish_run();
+        report
+    }
+
+    fn rules_and_counts(report: &Report) -> Vec<(Rule, u64)> {
+        report.entries().iter().map(|entry| (entry.finding.rule, entry.finding.count)).collect()
+    }
+
+    #[test]
+    fn repeats_at_one_source_line_add_their_counts() {
+        let mut unrolled = finding(Rule::OutOfBounds, 4, "y");
+        unrolled.locations[0].ptx_line = Some(90);
+        let findings = [finding(Rule::OutOfBounds, 4, "x"), unrolled, finding(Rule::OutOfBounds, 5, "x")];
+        let report = report_of(Policy::default(), findings);
+        assert_eq!(rules_and_counts(&report), [(Rule::OutOfBounds, 64), (Rule::OutOfBounds, 32)]);
+    }
+
+    #[test]
+    fn a_note_does_not_swallow_a_later_error() {
+        let error = finding(Rule::ApiError, 4, "x");
+        assert!(
+            report_of(Policy::default(), [Finding { severity: Severity::Note, ..error.clone() }, error]).has_faults()
+        );
+    }
+
+    #[test]
+    fn a_later_race_explains_reads_of_its_own_object_only() {
+        let findings =
+            [finding(Rule::UninitMemory, 4, "x"), finding(Rule::UninitMemory, 4, "y"), finding(Rule::DataRace, 9, "x")];
+        let report = report_of(Policy::default(), findings);
+        assert_eq!(rules_and_counts(&report), [(Rule::DataRace, 32), (Rule::UninitMemory, 32)]);
+        assert_eq!(report.entries()[1].finding.object.as_deref(), Some("y"));
+    }
+
+    #[test]
+    fn a_race_that_is_allowed_or_harmless_explains_nothing() {
+        let (read, race) = (finding(Rule::UninitMemory, 4, "x"), finding(Rule::DataRace, 9, "x"));
+        let allowing = Policy { allow: vec![Rule::DataRace].into(), ..Policy::default() };
+        assert_eq!(rules_and_counts(&report_of(allowing, [read.clone(), race.clone()])), [(Rule::UninitMemory, 32)]);
+        assert!(report_of(Policy::default(), [read, Finding { severity: Severity::Note, ..race }]).has_faults());
+    }
+
+    #[test]
+    fn a_denied_note_is_an_error() {
+        let note = Finding { severity: Severity::Note, ..finding(Rule::Leak, 4, "x") };
+        assert!(!report_of(Policy::default(), [note.clone()]).has_faults());
+        let denying = Policy { deny: vec![Rule::Leak].into(), ..Policy::default() };
+        assert_eq!(report_of(denying, [note]).count(Severity::Error), 1);
+    }
+
+    #[test]
+    fn a_finding_keeps_its_first_seed_and_count() {
+        let mut report = Report::default();
+        for (seed, lines) in [(5, &[4][..]), (6, &[4, 8])] {
+            report.start_run(seed);
+            lines.iter().for_each(|&line| report.receive(Message::Finding(finding(Rule::DataRace, line, "x"))));
+            report.finish_run();
+        }
+        let found: Vec<_> = report.entries().iter().map(|entry| (entry.seed, entry.finding.count)).collect();
+        assert_eq!(found, [(5, 32), (6, 32)]);
+    }
+}

@@ -1,0 +1,112 @@
+//! The user's source files, and the part of a line to underline.
+
+use std::collections::HashMap;
+use std::fs;
+use std::ops::Range;
+
+use super::inert;
+
+/// A larger file is not quoted; its PTX instruction is shown instead.
+const LARGEST: u64 = 64 << 20;
+
+/// Each file is read once, so that all reports of a run quote the same text.
+#[derive(Debug, Default)]
+pub(super) struct Sources(HashMap<String, Option<Source>>);
+
+#[derive(Debug)]
+pub(super) struct Source {
+    lines: Vec<String>,
+}
+
+impl Sources {
+    pub fn insert(&mut self, path: &str, text: &str) {
+        self.0.insert(path.into(), Some(Source::new(text)));
+    }
+
+    pub fn load(&mut self, path: &str) {
+        self.0.entry(path.into()).or_insert_with(|| {
+            // A PTX file can name any path, and reading a pipe or a device might never end.
+            fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
+            Some(Source::new(&encoding_rs::UTF_8.decode(&fs::read(path).ok()?).0))
+        });
+    }
+
+    /// A line of a loaded file, counted from 1.
+    pub fn line(&self, path: &str, line: u32) -> Option<&str> {
+        let lines = &self.0.get(path)?.as_ref()?.lines;
+        lines.get(line.checked_sub(1)? as usize).map(String::as_str)
+    }
+}
+
+impl Source {
+    fn new(text: &str) -> Self {
+        Self { lines: text.lines().map(inert).collect() }
+    }
+}
+
+/// The statement or expression that starts at `column`, or else all the code on the line.
+pub(super) fn extent(line: &str, column: Option<u32>) -> Range<usize> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    // The last line of a long `asm` statement comes with the column of its first, which may point anywhere.
+    let starts_token = |&at: &usize| {
+        line.split_at_checked(at).is_some_and(|(before, after)| {
+            after.starts_with(|c: char| !c.is_whitespace())
+                && !(before.ends_with(is_word) && after.starts_with(is_word))
+        })
+    };
+    let given = column.and_then(|column| (column as usize).checked_sub(1)).filter(starts_token);
+    let start = given.unwrap_or(line.len() - line.trim_start().len());
+
+    let (mut end, mut depth, mut in_string, mut escaped) = (line.len(), 0, false, false);
+    for (offset, c) in line[start..].char_indices() {
+        let at = start + offset;
+        let ends = match c {
+            _ if in_string => {
+                (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
+                false
+            }
+            '/' => line[at..].starts_with("//"),
+            ';' => given.is_some() && depth == 0,
+            '(' | '[' | '{' => {
+                depth += 1;
+                false
+            }
+            ')' | ']' | '}' => {
+                depth -= 1;
+                given.is_some() && depth < 0
+            }
+            _ => {
+                in_string = c == '"';
+                false
+            }
+        };
+        if ends && offset > 0 {
+            end = at;
+            break;
+        }
+    }
+    start..start + line[start..end].trim_end().len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::extent;
+
+    #[test]
+    fn underlines_the_statement_at_the_column() {
+        for (line, column, expected) in [
+            ("  a[i] = 1; b[i] = 2; // both", Some(13), "b[i] = 2"),
+            ("  a[i] = 1; b[i] = 2; // both", None, "a[i] = 1; b[i] = 2;"),
+            (r#"  asm("ld [%0]; // \"" :: "l"(p));"#, Some(3), r#"asm("ld [%0]; // \"" :: "l"(p))"#),
+            ("  CHECK(cudaFree(p));", Some(9), "cudaFree(p)"),
+            ("      : \"memory\");", Some(3), ": \"memory\");"),
+            ("  total += x;", Some(5), "total += x;"),
+            ("é = 1;", Some(2), "é = 1;"),
+            ("}", Some(1), "}"),
+            ("x", Some(70), "x"),
+            ("", Some(1), ""),
+        ] {
+            assert_eq!(&line[extent(line, column)], expected, "{line}");
+        }
+    }
+}

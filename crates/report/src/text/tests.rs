@@ -1,0 +1,85 @@
+use std::fs;
+
+use super::*;
+use crate::Rule;
+
+const SOURCE: &str = "__global__ void fill(int *p) { // café\n\t__shared__ int tile[32];\n\ttile[32] = *p;\n}\n";
+
+const EXPECTED: &str = "\
+error[out-of-bounds]: store past the end of `tile`
+ --> fill.cu:3:2
+  |
+1 | __global__ void fill(int *p) { // café
+  | ------------------------------ launched as this
+2 |     __shared__ int tile[32];
+3 |     tile[32] = *p;
+  |     ^^^^^^^^^^^^^ offset 128
+  |
+  = note: in fill(int*)
+  = help: check the index
+
+";
+
+fn place(file: &Path, line: u32, column: Option<u32>) -> Location {
+    Location {
+        file: Some(file.to_str().unwrap().into()),
+        line: Some(line),
+        column,
+        ptx_line: Some(39),
+        instruction: Some("st.shared.u32 \t[%r1], %r2;".into()),
+        ..Location::default()
+    }
+}
+
+fn overrun(locations: impl IntoIterator<Item = Location>) -> Finding {
+    let finding = Finding::error(Rule::OutOfBounds, "store past the end of `tile`").help("check the index");
+    Finding { kernel: Some("fill(int*)".into()), ..finding.at(locations, "offset 128") }
+}
+
+fn render(source: &[u8]) -> String {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("fill.cu");
+    fs::write(&file, source).unwrap();
+    let finding = overrun([place(&file, 3, Some(2))]).at([place(&file, 1, None)], "launched as this");
+    Renderer::new(false, directory.path().into()).finding(&finding)
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved() {
+    let utf16: Vec<u8> = format!("\u{feff}{SOURCE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for source in [SOURCE, &SOURCE.replace('\n', "\r\n"), &format!("\u{feff}{SOURCE}"), SOURCE.trim_end()] {
+        assert_eq!(render(source.as_bytes()), EXPECTED);
+    }
+    assert_eq!(render(&utf16), EXPECTED);
+    let latin1: Vec<u8> = SOURCE.chars().map(|c| c as u8).collect();
+    assert_eq!(render(&latin1), EXPECTED.replace('é', "\u{fffd}"));
+}
+
+#[test]
+fn the_instruction_stands_in_for_a_line_that_cannot_be_read() {
+    for file in ["/no/such/fill.cu", "/dev/zero"] {
+        let text = Renderer::default().finding(&overrun([place(Path::new(file), 3, Some(2))]));
+        assert!(text.contains(&format!("--> {file}:3, in its PTX:39:1")), "{text}");
+        assert!(text.contains("39 | st.shared.u32 [%r1], %r2;"), "{text}");
+    }
+    assert!(render(b"// The file has become shorter.\n").contains("39 | st.shared.u32"));
+}
+
+#[test]
+fn host_code_without_lines_is_named() {
+    let frame = Location { function: Some("main+0x4c".into()), ..Location::default() };
+    assert!(Renderer::default().finding(&overrun([frame])).contains("= note: offset 128: main+0x4c\n"));
+}
+
+#[test]
+fn control_characters_are_shown_not_obeyed() {
+    let hostile = "\u{1b}[2J\u{9b}\u{7}\r\u{202e}x";
+    let mut renderer = Renderer::default();
+    renderer.add_source(hostile, hostile);
+    let frame = Location { function: Some(hostile.into()), ..Location::default() };
+    let finding = Finding::error(Rule::Trap, hostile).at([place(Path::new(hostile), 1, None)], hostile);
+    let finding = Finding { kernel: Some(hostile.into()), ..finding.at([frame], hostile).note(hostile).help(hostile) };
+    let text = renderer.finding(&finding);
+    assert!(text.chars().all(|c| c == '\n' || c == ' ' || c.is_ascii_graphic()), "{text:?}");
+    assert_eq!(text.matches("[2J").count(), 8, "{text}");
+}
