@@ -1,0 +1,28 @@
+//! A cubin is an ELF file of machine code. Built with line information, it also holds its PTX.
+
+use object::read::elf::ElfFile64;
+use object::{Object, ObjectSection};
+
+use crate::{Error, Ptx, field, source_lines};
+
+/// A linker adds a suffix to this name, one for each module.
+const PTX_SECTION: &str = ".nv_debug_ptx_txt";
+
+/// The tables of sections and of segments come last.
+pub(crate) fn length(header: &[u8]) -> Option<usize> {
+    let table_end = |offset, entry_size, count| {
+        field(header, offset, 8)?.checked_add(field(header, entry_size, 2)? * field(header, count, 2)?)
+    };
+    header.starts_with(&object::elf::ELFMAG).then_some(table_end(32, 54, 56)?.max(table_end(40, 58, 60)?))
+}
+
+/// `None` if it holds no PTX, or was linked from several modules, since no one of those is the whole program.
+pub(crate) fn ptx(cubin: &[u8], stem: &str) -> Result<Option<Ptx>, Error> {
+    let file: ElfFile64<'_> = ElfFile64::parse(cubin).map_err(Error::damaged)?;
+    let mut texts = file.sections().filter(|section| section.name().is_ok_and(|name| name.starts_with(PTX_SECTION)));
+    let (Some(section), None) = (texts.next(), texts.next()) else { return Ok(None) };
+    let text = crate::text(section.data().map_err(Error::damaged)?)?.replace('\0', "\n") + "\n";
+    let data = |name| file.section_by_name(name)?.data().ok();
+    let with_lines = || source_lines::restore(&text, data(".nv_debug_line_sass")?, data(".debug_line")?);
+    Ok(Some(Ptx::new(stem, with_lines().unwrap_or(text))))
+}

@@ -1,0 +1,149 @@
+//! Finding and calling NVIDIA's compiler.
+
+use std::env;
+use std::error::Error;
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::toolkit::Toolkit;
+
+/// Where to look, in this order.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    /// `$WARPCHECK_NVCC`: a path, or a name on `path`.
+    pub chosen: Option<PathBuf>,
+    pub path: OsString,
+    pub cuda_home: Option<PathBuf>,
+    pub toolkit: Option<Toolkit>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NotFound {
+    #[error("WARPCHECK_NVCC is {0:?}, which is not an executable file")]
+    Chosen(PathBuf),
+    #[error("there is no nvcc on PATH or under CUDA_HOME; `warpcheck toolkit install` fetches one")]
+    Anywhere,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Nvcc(PathBuf);
+
+impl Search {
+    /// Reads the variables of this process.
+    pub fn from_environment() -> Self {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        Self {
+            chosen: variable("WARPCHECK_NVCC").map(PathBuf::from),
+            path: variable("PATH").unwrap_or_default(),
+            cuda_home: variable("CUDA_HOME").map(PathBuf::from),
+            toolkit: Toolkit::in_user_cache(),
+        }
+    }
+
+    /// Installs the toolkit if there is no other compiler. This is how the tests get theirs.
+    pub fn find_or_install(&self) -> Result<Nvcc, Box<dyn Error>> {
+        if let (Err(NotFound::Anywhere), Some(toolkit)) = (self.find(), &self.toolkit) {
+            toolkit.install()?;
+        }
+        Ok(self.find()?)
+    }
+
+    pub fn find(&self) -> Result<Nvcc, NotFound> {
+        let on_path = |name: &Path| env::split_paths(&self.path).map(|folder| folder.join(name)).collect::<Vec<_>>();
+        let (candidates, otherwise) = match &self.chosen {
+            Some(name) if name.components().count() == 1 => (on_path(name), NotFound::Chosen(name.clone())),
+            Some(path) => (vec![path.clone()], NotFound::Chosen(path.clone())),
+            None => {
+                let mut candidates = on_path(Path::new("nvcc"));
+                candidates.extend(self.cuda_home.iter().map(|home| home.join("bin/nvcc")));
+                candidates.extend(self.toolkit.iter().map(Toolkit::nvcc));
+                (candidates, NotFound::Anywhere)
+            }
+        };
+        let is_executable =
+            |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+        candidates.into_iter().find(is_executable).map(Nvcc).ok_or(otherwise)
+    }
+}
+
+impl Nvcc {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A call with `flags` and line information. Unless the flags name an architecture, it compiles for `sm`.
+    pub fn command(&self, flags: &[String], sm: u32) -> Command {
+        let mut command = Command::new(&self.0);
+        command.args(with_defaults(flags, sm));
+        // NVIDIA's wheels keep their libraries in `lib`, but nvcc looks in `lib64`.
+        if let Some(libraries) = self.0.parent().map(|bin| bin.join("../lib"))
+            && libraries.join("libcudart_static.a").exists()
+        {
+            command.arg("-L").arg(libraries);
+        }
+        command
+    }
+}
+
+fn with_defaults(flags: &[String], sm: u32) -> Vec<String> {
+    let has = |names: &[&str]| flags.iter().any(|flag| names.contains(&flag.split('=').next().unwrap_or(flag)));
+    let mut all = vec!["-g".to_owned()];
+    // `-G` includes line information, and nvcc warns if given both.
+    if !has(&["-G", "--device-debug"]) {
+        all.push("-lineinfo".into());
+    }
+    if !has(&["-arch", "--gpu-architecture", "-gencode", "--generate-code"]) {
+        let name = if sm >= 90 { format!("{sm}a") } else { sm.to_string() };
+        all.extend(["-gencode".into(), format!("arch=compute_{name},code=[sm_{name},compute_{name}]")]);
+    }
+    all.extend_from_slice(flags);
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn the_users_architecture_replaces_the_default() {
+        let line = |flags: &[&str], sm| {
+            with_defaults(&flags.iter().map(|&flag| flag.into()).collect::<Vec<_>>(), sm).join(" ")
+        };
+        assert_eq!(line(&["-O2"], 90), "-g -lineinfo -gencode arch=compute_90a,code=[sm_90a,compute_90a] -O2");
+        assert_eq!(line(&["-G"], 80), "-g -gencode arch=compute_80,code=[sm_80,compute_80] -G");
+        assert_eq!(line(&["-arch=sm_86"], 90), "-g -lineinfo -arch=sm_86");
+        assert_eq!(line(&["--gpu-architecture", "sm_86"], 90), "-g -lineinfo --gpu-architecture sm_86");
+    }
+
+    #[test]
+    fn each_place_is_tried_in_turn() {
+        let root = tempfile::tempdir().unwrap();
+        let toolkit = Toolkit::in_cache(root.path());
+        let places = ["mine/nvcc", "path/nvcc", "home/bin/nvcc"].map(|place| root.path().join(place));
+        let places = [&places[..], &[toolkit.nvcc()]].concat();
+        for place in &places {
+            fs::create_dir_all(place.parent().unwrap()).unwrap();
+            fs::write(place, "").unwrap();
+            fs::set_permissions(place, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        let mut search = Search {
+            chosen: Some(places[0].clone()),
+            path: root.path().join("path").into(),
+            cuda_home: Some(root.path().join("home")),
+            toolkit: Some(toolkit),
+        };
+        assert_eq!(search.find().unwrap().path(), places[0]);
+        fs::remove_file(&places[0]).unwrap();
+        assert!(matches!(search.find(), Err(NotFound::Chosen(_))));
+        search.chosen = None;
+        for place in &places[1..] {
+            assert_eq!(search.find().unwrap().path(), place);
+            fs::remove_file(place).unwrap();
+        }
+        assert!(matches!(search.find(), Err(NotFound::Anywhere)));
+    }
+}
