@@ -5,10 +5,10 @@ use crate::Registers;
 
 /// An instruction set that this CPU has. Holding one is the proof.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Level(Set);
+pub struct Level(pub(crate) Set);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Set {
+pub(crate) enum Set {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2,
@@ -76,19 +76,27 @@ impl Level {
 
     /// Like [`Level::run`], but chooses once, when the instruction is decoded.
     pub fn kernel(self, body: impl Fn(&mut Registers) + Send + Sync + 'static) -> Kernel {
+        self.kernel_with_level(
+            #[inline(always)]
+            move |_, registers| body(registers),
+        )
+    }
+
+    /// Like [`Level::kernel`]. The body gets the level as a constant, so matching on it costs nothing.
+    pub fn kernel_with_level(self, body: impl Fn(Level, &mut Registers) + Send + Sync + 'static) -> Kernel {
         #[cfg(target_arch = "x86_64")]
         macro_rules! compiled_for {
             ($set:expr) => {
                 Box::new(move |registers| {
                     Level($set).run(
                         #[inline(always)]
-                        || body(registers),
+                        || body(Level($set), registers),
                     )
                 })
             };
         }
         match self.0 {
-            Set::Portable => Box::new(body),
+            Set::Portable => Box::new(move |registers| body(Level::PORTABLE, registers)),
             #[cfg(target_arch = "x86_64")]
             Set::Avx2 => compiled_for!(Set::Avx2),
             #[cfg(target_arch = "x86_64")]

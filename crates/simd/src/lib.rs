@@ -3,10 +3,12 @@
 //! Operations are plain loops over a [`Row`]. [`Level::run`] recompiles a loop for each instruction set, so the
 //! three paths share their source and give the same bits.
 
+mod half;
 mod level;
 mod registers;
 mod row;
 
+pub use half::{f16_to_f32, f32_to_f16};
 pub use level::{Kernel, Level};
 pub use registers::{Registers, Slot};
 pub use row::{ALL_LANES, LANES, Lanes, Row, each_lane};
