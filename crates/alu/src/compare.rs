@@ -1,0 +1,120 @@
+//! `set` and `setp`.
+
+use warpcheck_ptx::Type::{self, *};
+use warpcheck_ptx::{Opcode, Operand};
+use warpcheck_simd::{Kernel, f16_to_f32};
+
+use crate::decoder::{Decoder, Modifiers, Result};
+use crate::float::{Format, bf16_to_f32, flush};
+use crate::lanes::{Port, Rows, for_type, mask, number, vectorised};
+
+/// A comparison, as its result for each way that two values can be ordered.
+#[derive(Clone, Copy)]
+pub(crate) struct Test {
+    less: u32,
+    equal: u32,
+    greater: u32,
+    unordered: u32,
+}
+
+impl Test {
+    pub fn decode(modifiers: &mut Modifiers) -> Result<Test> {
+        const LT: u8 = 1;
+        const EQ: u8 = 2;
+        const GT: u8 = 4;
+        const NAN: u8 = 8;
+        #[rustfmt::skip]
+        let holds = modifiers.required(&[
+            ("eq", EQ), ("ne", LT | GT), ("lt", LT), ("le", LT | EQ), ("gt", GT), ("ge", GT | EQ),
+            ("lo", LT), ("ls", LT | EQ), ("hi", GT), ("hs", GT | EQ), ("num", !NAN), ("nan", NAN),
+            ("equ", EQ | NAN), ("neu", !EQ), ("ltu", LT | NAN), ("leu", !GT), ("gtu", GT | NAN), ("geu", !LT),
+        ])?;
+        let [less, equal, greater, unordered] = [LT, EQ, GT, NAN].map(|order| mask(holds & order != 0));
+        Ok(Test { less, equal, greater, unordered })
+    }
+
+    /// Gives `truth` instead of all ones.
+    fn giving(self, truth: u32) -> Test {
+        let [less, equal, greater, unordered] =
+            [self.less, self.equal, self.greater, self.unordered].map(|x| x & truth);
+        Test { less, equal, greater, unordered }
+    }
+
+    #[inline(always)]
+    pub fn integers<T: Ord>(self, a: T, b: T) -> u32 {
+        let unequal = if a < b { self.less } else { self.greater };
+        if a == b { self.equal } else { unequal }
+    }
+
+    #[inline(always)]
+    fn floats<T: PartialOrd>(self, a: T, b: T) -> u32 {
+        let not_less = if a > b { self.greater } else { self.unordered };
+        let unequal = if a < b { self.less } else { not_less };
+        if a == b { self.equal } else { unequal }
+    }
+}
+
+type Boolean = fn(bool, bool) -> bool;
+
+pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
+    let test = Test::decode(&mut cx.modifiers)?;
+    let result = if cx.opcode == Opcode::Set { cx.modifiers.ty()? } else { Pred };
+    let ty = cx.modifiers.ty()?;
+    let ftz = cx.ftz(ty);
+    let boolean = cx.modifiers.choice::<Boolean>(&[("and", |t, c| t & c), ("or", |t, c| t | c), ("xor", |t, c| t ^ c)]);
+    let packed = matches!(ty, F16x2 | Bf16x2);
+    let truth = match result {
+        U32 | S32 if packed => 0xffff,
+        Pred | U16 | S16 | U32 | S32 => u32::MAX,
+        F16 | F16x2 => 0x3c00,
+        Bf16 | Bf16x2 => 0x3f80,
+        F32 => 1f32.to_bits(),
+        _ => return cx.refuse(),
+    };
+    let (d, a, b, c) = match (cx.instruction.operands.as_slice(), boolean) {
+        ([d, a, b], None) => (d, a, b, None),
+        ([d, a, b, c], Some(_)) => (d, a, b, Some(c)),
+        _ => return cx.refuse(),
+    };
+    let (a, b) = (cx.read(a, ty)?, cx.read(b, ty)?);
+    let c = c.map(|c| cx.read_predicate(c)).transpose()?;
+    let (d, has_two_results) = match d {
+        Operand::Pair(pair) => (Port::pair(cx.write(&pair[0], Pred)?, cx.write(&pair[1], Pred)?), true),
+        d => (cx.write(d, result)?, false),
+    };
+    if c.is_none() && !has_two_results && !packed && !(ftz && ty == F16) {
+        return plain(cx, cx.rows(d, [a, b]), ty, test.giving(truth), ftz);
+    }
+
+    let format = Format::of(ty);
+    if ty.bits() < 16 || ty.bits() > 64 || (ty.is_float() && format.is_none()) {
+        return cx.refuse();
+    }
+    let holds = move |a: u64, b: u64| match format {
+        Some(format) => test.floats(format.value(format.flush(a, ftz)), format.value(format.flush(b, ftz))) != 0,
+        None => test.integers(number(a, ty.is_signed()), number(b, ty.is_signed())) != 0,
+    };
+    let ((c, negation), boolean) = (c.unwrap_or((a, 0)), boolean.unwrap_or(|t, _| t));
+    Ok(cx.rows(d, [a, b, c]).scalar(move |[a, b, c]| {
+        let first = holds(a, b);
+        let second = if packed { holds(a >> 16, b >> 16) } else { !first };
+        let [first, second] =
+            [first, second].map(|t| u64::from(truth & mask(boolean(t, (c as u32 ^ negation) & 1 != 0))));
+        first | second << if packed && result != Pred { 16 } else { 32 }
+    }))
+}
+
+/// One comparison with one result.
+fn plain(cx: &Decoder, rows: Rows<2>, ty: Type, test: Test, ftz: bool) -> Result<Kernel> {
+    Ok(match ty {
+        F32 if ftz => vectorised!(rows, |[a, b]: [f32; 2]| test.floats(flush(a, true), flush(b, true))),
+        F32 => vectorised!(rows, |[a, b]: [f32; 2]| test.floats(a, b)),
+        F64 => vectorised!(rows, |[a, b]: [f64; 2]| test.floats(a, b)),
+        F16 => vectorised!(rows, |[a, b]: [u32; 2]| test.floats(f16_to_f32(a), f16_to_f32(b))),
+        Bf16 => vectorised!(rows, |[a, b]: [u32; 2]| test.floats(bf16_to_f32(a), bf16_to_f32(b))),
+        _ => for_type!(
+            cx, ty, T in [B16 | U16 => u16, S16 => i16, B32 | U32 => u32, S32 => i32, B64 | U64 => u64, S64 => i64],
+            vectorised!(rows, |[a, b]: [T; 2]| test.integers(a, b))
+        ),
+    })
+}
