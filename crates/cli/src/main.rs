@@ -1,0 +1,75 @@
+//! The `warpcheck` command: arguments, the user's process, and printing. It does no analysis itself.
+
+mod child;
+mod compile;
+mod options;
+mod reporter;
+mod run;
+
+use std::io::{self, Write};
+use std::panic;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use warpcheck_input::toolkit::Toolkit;
+use warpcheck_report::text::inert;
+
+/// There is a finding of severity error or warning.
+const FAULTS_FOUND: u8 = 1;
+/// Bad input, an unsupported feature, or a fault in warpcheck itself.
+const COULD_NOT_CHECK: u8 = 2;
+
+/// Finds bugs in CUDA kernels with no GPU, and says how to fix them.
+///
+/// The exit status is 1 if there is an error or a warning, 2 if warpcheck could not do the job, and otherwise the
+/// program's own.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a CUDA program on the CPU with every checker on
+    Run(run::Options),
+    /// Manage NVIDIA's compiler, which only .cu input needs
+    #[command(subcommand)]
+    Toolkit(ToolkitCommand),
+}
+
+#[derive(Subcommand)]
+enum ToolkitCommand {
+    /// Fetch nvcc into your cache with pip, and print its path
+    Install,
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let status = panic::catch_unwind(|| match command {
+        Command::Run(options) => run::run(options),
+        Command::Toolkit(ToolkitCommand::Install) => install_toolkit(),
+    });
+    match status {
+        Ok(Ok(status)) => return status.into(),
+        Ok(Err(error)) => tell(&format!("error: {error:#}")),
+        Err(_) => tell("error: this is a fault in warpcheck, not in your program"),
+    }
+    COULD_NOT_CHECK.into()
+}
+
+fn install_toolkit() -> Result<u8> {
+    let toolkit = Toolkit::in_user_cache().context("there is no cache folder: set HOME or XDG_CACHE_HOME")?;
+    toolkit.install()?;
+    writeln!(io::stdout(), "{}", toolkit.nvcc().display())?;
+    Ok(0)
+}
+
+/// Says something to the user that is no part of the report.
+fn tell(message: &str) {
+    let lines: Vec<_> = message.lines().map(inert).collect();
+    // With standard error closed there is nobody to tell, and the exit status still says how it went.
+    let _ = writeln!(io::stderr(), "warpcheck: {}", lines.join("\n"));
+}

@@ -1,0 +1,132 @@
+//! `warpcheck run`: starts a program with our CUDA libraries in place of NVIDIA's, and gathers what it reports.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::{Args, ValueEnum};
+use warpcheck_report::{Message, Session, Unsupported};
+
+use crate::child::{self, Supervisor};
+use crate::options::{Common, Format};
+use crate::reporter::Reporter;
+use crate::{compile, tell};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    common: Common,
+
+    /// Which blocks that were never freed count as leaks
+    #[arg(long, value_enum, value_name = "KIND", default_value = "lost")]
+    leak_check: LeakCheck,
+
+    /// Any executable (./app, python3, ctest) or a .cu file, which is built first; then its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum LeakCheck {
+    /// Those that nothing points to at exit
+    Lost,
+    /// All of them
+    Full,
+}
+
+pub fn run(options: Options) -> Result<u8> {
+    let common = &options.common;
+    let (input, arguments) = (Path::new(&options.command[0]), &options.command[1..]);
+    let scratch = tempfile::Builder::new().prefix("warpcheck-").tempdir().context("cannot make a temporary folder")?;
+    let libraries = scratch.path().join("lib");
+    warpcheck_inject::write_libraries(&libraries).context("cannot write the CUDA libraries")?;
+
+    let mut program = PathBuf::from(input);
+    if compile::is_source(input, common)? {
+        program = scratch.path().join("program");
+        compile::compile(input, &program, &["-L".as_ref(), libraries.as_ref()], common)?;
+    } else if input.extension().is_some_and(|extension| extension == "ptx") {
+        bail!("{input:?} has no host program; `warpcheck launch` runs one of its kernels");
+    }
+
+    let mut reporter = Reporter::new(common, [input])?;
+    let mut supervisor = Supervisor::new()?;
+    let mut first_failure = 0;
+    for seed in common.seeds() {
+        let channel = scratch.path().join(format!("messages-{seed}"));
+        let mut inbox = Inbox::create(&channel)?;
+        let session = Session {
+            channel,
+            threads: common.threads(),
+            seed,
+            checks: common.policy().reported(),
+            full_leak_check: options.leak_check == LeakCheck::Full,
+            device: format!("sm_{}", common.device),
+            simd: Some(common.level().name().into()),
+        };
+        let mut command = Command::new(&program);
+        command.args(arguments).env(Session::VARIABLE, session.to_json()?);
+        warpcheck_inject::prepare(&mut command, &libraries)?;
+        let child = child::spawn(&mut command).map_err(|error| cannot_start(input, error))?;
+
+        reporter.start_run(seed);
+        let status = supervisor.wait(child, || inbox.deliver(&mut reporter))?;
+        reporter.finish_run();
+
+        if let Some(remark) = remark_on(status, seed, common) {
+            tell(&remark);
+        }
+        if first_failure == 0 {
+            // A shell's number for death by a signal.
+            first_failure = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8;
+        }
+        if supervisor.interrupted() || !reporter.report().unsupported().is_empty() {
+            break;
+        }
+    }
+    reporter.finish(first_failure)
+}
+
+fn cannot_start(program: &Path, error: io::Error) -> anyhow::Error {
+    if error.kind() == io::ErrorKind::NotFound && program.components().count() == 1 && program.is_file() {
+        anyhow!("{program:?} is not on PATH; for the file in this folder, write {:?}", Path::new(".").join(program))
+    } else {
+        anyhow!("cannot run {program:?}: {error}")
+    }
+}
+
+/// What the exit status would otherwise hide.
+fn remark_on(status: ExitStatus, seed: u64, options: &Common) -> Option<String> {
+    let json_on_stderr = options.format == Format::Json && options.output.is_none();
+    let worth_saying = status.signal().is_some() || (options.tries_seeds() && !status.success());
+    let schedule = if options.tries_seeds() { format!(" under --seed {seed}") } else { String::new() };
+    (worth_saying && !json_on_stderr).then(|| format!("the program ended with {status}{schedule}"))
+}
+
+/// The reading end of the file to which every checked process appends. Unlike a pipe's, its contents outlast a crash,
+/// and a writer needs no inherited descriptor.
+struct Inbox {
+    file: BufReader<File>,
+    /// May be the start of a line that is still being written.
+    line: Vec<u8>,
+}
+
+impl Inbox {
+    fn create(path: &Path) -> io::Result<Self> {
+        Ok(Self { file: BufReader::new(File::create_new(path)?), line: Vec::new() })
+    }
+
+    fn deliver(&mut self, reporter: &mut Reporter<'_>) -> io::Result<()> {
+        while self.file.read_until(b'\n', &mut self.line)? > 0 && self.line.ends_with(b"\n") {
+            reporter.receive(Message::from_line(&self.line).unwrap_or_else(|error| {
+                Message::Unsupported(Unsupported::new(format!("a message from the program was damaged: {error}")))
+            }));
+            self.line.clear();
+        }
+        Ok(())
+    }
+}
