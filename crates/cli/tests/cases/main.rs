@@ -1,0 +1,85 @@
+//! Runs every `.cu` and `.ptx` file under `tests/cases`, each variant as a test of its own.
+
+mod case;
+mod judge;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use case::{Case, Variant};
+use libtest_mimic::{Arguments, Failed, Trial};
+use support::{assert_matches_file, build, files_in, finish, warpcheck};
+
+fn main() -> ExitCode {
+    let folder = support::root().join("tests/cases");
+    let mut trials = Vec::new();
+    for path in cases_under(&folder) {
+        let name = path.strip_prefix(&folder).unwrap().display().to_string();
+        if Case::read(&path).has_fixed_variant() {
+            let path = path.clone();
+            trials.push(Trial::test(format!("{name}::fixed"), move || check(&Case::read(&path), Variant::Fixed)));
+        }
+        trials.push(Trial::test(name, move || check(&Case::read(&path), Variant::AsWritten)));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn cases_under(folder: &Path) -> Vec<PathBuf> {
+    let expand = |path: PathBuf| match path.extension().and_then(|extension| extension.to_str()) {
+        _ if path.is_dir() => cases_under(&path),
+        Some("cu" | "ptx") => vec![path],
+        _ => Vec::new(),
+    };
+    files_in(folder).into_iter().flat_map(expand).collect()
+}
+
+fn check(case: &Case, variant: Variant) -> Result<(), Failed> {
+    let scratch = tempfile::tempdir()?;
+    let report_path = scratch.path().join("report.json");
+    let json = ["--format", "json", "--output", report_path.to_str().unwrap()];
+    let finished = finish(&mut command(case, variant, scratch.path(), &json));
+    let report = fs::read(&report_path).ok().and_then(|report| serde_json::from_slice(&report).ok());
+    let report = report.ok_or_else(|| format!("there is no report:\n{}", finished.stderr))?;
+
+    let mut complaints = judge::complaints(case, variant, &report);
+    let status = judge::expected_status(case, variant);
+    if finished.status != Some(status) {
+        complaints.push(format!("the exit status is {:?}, not {status}", finished.status));
+    }
+    let is_correct_variant = variant == Variant::Fixed || !case.has_fixed_variant();
+    if let Some(expected) = case.stdout.as_ref().filter(|_| is_correct_variant)
+        && !finished.stdout.split_whitespace().eq(expected.split_whitespace())
+    {
+        complaints.push(format!("it printed\n{}instead of\n{expected}", finished.stdout));
+    }
+
+    // One thread makes the text repeatable.
+    let text = || finish(&mut command(case, variant, scratch.path(), &["--threads", "1"])).stderr;
+    if !complaints.is_empty() {
+        return Err(format!("{}\n\n{}", complaints.join("\n"), text()).into());
+    }
+    let snapshot = case.path.with_extension("stderr");
+    if variant == Variant::AsWritten && snapshot.exists() {
+        assert_matches_file(&text(), &snapshot);
+    }
+    Ok(())
+}
+
+fn command(case: &Case, variant: Variant, scratch: &Path, options: &[&str]) -> Command {
+    let mut command = warpcheck([if case.launch.is_some() { "launch" } else { "run" }]);
+    command.args(&case.options).args(options).args(case.launch.iter().flatten());
+    if case.is_ptx() {
+        let name = case.path.file_name().unwrap();
+        fs::write(scratch.join(name), case.ptx(variant)).unwrap();
+        command.arg(name).current_dir(scratch);
+    } else {
+        let mut flags = case.flags.clone();
+        flags.extend((variant == Variant::Fixed).then(|| "-DFIXED".into()));
+        flags.extend(case.launch.is_some().then(|| "-fatbin".into()));
+        command.arg(build(&case.path, &flags)).args(&case.arguments).current_dir(case.path.parent().unwrap());
+    }
+    command
+}

@@ -1,0 +1,26 @@
+//! Holds the whole product to what an H100 computed, through the driver API.
+
+mod support;
+
+use support::{Finished, finish, root, warpcheck};
+use warpcheck_simd::Level;
+
+fn replay(script: &str, level: Level) -> Finished {
+    finish(warpcheck(["run", "--simd", level.name(), "python3"]).arg(root().join(script)))
+}
+
+#[test]
+fn every_instruction_form_gives_the_recorded_bits_at_every_simd_level() {
+    for level in Level::available() {
+        let Finished { status, stdout, stderr } = replay("tests/isa/replay.py", level);
+        assert!(stdout.ends_with("3531 of 3531 forms match\n"), "{}:\n{stdout}{stderr}", level.name());
+        assert_eq!(status, Some(0), "{stderr}");
+    }
+}
+
+#[test]
+fn every_kernel_of_the_corpus_matches_with_no_false_alarm() {
+    let Finished { status, stdout, stderr } = replay("tests/corpus/replay.py", Level::best());
+    assert!(stdout.ends_with("26 of 26 kernels match\n"), "{stdout}{stderr}");
+    assert_eq!(status, Some(0), "{stderr}");
+}
