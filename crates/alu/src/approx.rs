@@ -12,7 +12,7 @@ use warpcheck_simd::Kernel;
 use crate::decoder::{Decoder, Result};
 use crate::float::double::with_payload;
 use crate::float::half::{Mode, bf16_kernel, f16_kernel};
-use crate::float::single::narrow;
+use crate::float::single::{narrow, square_root};
 use crate::float::{Format, Rounding, canonical, flush};
 use crate::lanes::{each, vectorised};
 
@@ -48,15 +48,15 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
         (Cos, F32) => single!(|[a]| sine(0.25 - fraction(turns(a)).abs())),
         (Tanh, F32) => single!(|[a]| tanh(a)),
         (Rcp, F32) => single!(|[a]| 1.0 / a),
-        (Sqrt, F32) => single!(|[a]| a.sqrt()),
+        (Sqrt, F32) => single!(|[a]| square_root(a)),
         (Rsqrt, F32) => single!(|[a]| 1.0 / a.sqrt()),
-        (Div, F32) if is_full => single!(|[a, b]| a / b),
-        // The reciprocal of a divisor above 2^126 is flushed, whatever the modifiers say.
-        (Div, F32) => single!(|[a, b]| if b.abs() > 1.0 / f32::MIN_POSITIVE { a * 0f32.copysign(b) } else { a / b }),
-        (Ex2, F16 | F16x2) => half!(f16_kernel, |[a]| exp2(a)),
-        (Tanh, F16 | F16x2) => half!(f16_kernel, |[a]| tanh(a)),
-        (Ex2, Bf16 | Bf16x2) if cx.modifiers.flag("ftz") => half!(bf16_kernel, |[a]| flush(exp2(a), true)),
-        (Tanh, Bf16 | Bf16x2) => half!(bf16_kernel, |[a]| tanh(a)),
+        (Div, F32) => single!(|[a, b]| divide(a, b, is_full)),
+        (Ex2, F16 | F16x2) => half!(f16_kernel, |[a]| truncate::<13>(exp2(a))),
+        (Tanh, F16 | F16x2) => half!(f16_kernel, |[a]| truncate::<13>(tanh(a))),
+        (Ex2, Bf16 | Bf16x2) if cx.modifiers.flag("ftz") => {
+            half!(bf16_kernel, |[a]| truncate::<16>(flush(exp2(a), true)))
+        }
+        (Tanh, Bf16 | Bf16x2) => half!(bf16_kernel, |[a]| truncate::<16>(tanh(a))),
         (Rcp, F64) if cx.modifiers.flag("ftz") => {
             vectorised!(cx.same(ty)?, |[a]: [u64; 1]| on_upper_word(a, |a| 1.0 / a))
         }
@@ -66,6 +66,20 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
         (Rsqrt, F64) => vectorised!(cx.same(ty)?, |[a]: [f64; 1]| with_payload(1.0 / a.sqrt(), [a])),
         _ => return cx.refuse(),
     })
+}
+
+/// Multiplies by the reciprocal, which for a divisor above 2^126 is flushed unless the division is `.full`.
+#[inline(always)]
+fn divide(a: f32, b: f32, is_full: bool) -> f32 {
+    let scale = if is_full & (b.abs() > 1.0 / f32::MIN_POSITIVE) { 0.25 } else { 1.0 };
+    let scale = if b.abs() < f32::MIN_POSITIVE { (1 << 24) as f32 } else { scale };
+    (a * scale) * flush(1.0 / (b * scale), true)
+}
+
+/// The half-precision forms round toward zero.
+#[inline(always)]
+fn truncate<const DROPPED: u32>(value: f32) -> f32 {
+    f32::from_bits(canonical(value).to_bits() >> DROPPED << DROPPED)
 }
 
 /// The coarse `f64` forms read and write only the upper 32 bits.

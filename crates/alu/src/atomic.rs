@@ -113,7 +113,9 @@ impl Update {
             }
             F64 => {
                 let [old, b] = [old, b].map(f64::from_bits);
-                with_payload(old + b, [b, old]).to_bits()
+                // Global memory's adder passes a signalling NaN on as it is.
+                let nan = [b, old].into_iter().find(|value| value.is_nan() && !in_shared);
+                nan.unwrap_or_else(|| with_payload(old + b, [b, old])).to_bits()
             }
             F16 | F16x2 => halves(f16_to_f32, f32_to_f16),
             _ => halves(bf16_to_f32, f32_to_bf16),

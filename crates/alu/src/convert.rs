@@ -102,7 +102,7 @@ struct Target {
     rounding: Rounding,
     /// Rounds to a whole number first.
     integral: Option<Rounding>,
-    /// Applies to `f32` operands and results alone.
+    /// Applies to `f32` operands and results alone, and the card ignores it on the way to `f16`.
     ftz: bool,
     sat: bool,
     relu: bool,
@@ -117,7 +117,7 @@ impl Target {
             format,
             rounding: away.or_else(|| Rounding::decode(&mut cx.modifiers)).unwrap_or(Rounding::NearestEven),
             integral: if from.is_float() { Rounding::decode_integral(&mut cx.modifiers) } else { None },
-            ftz: (ty == F32 || from == F32) && cx.ftz(F32),
+            ftz: (ty == F32 || from == F32) && cx.ftz(F32) && ty != F16,
             sat,
             relu: cx.modifiers.flag("relu"),
             satfinite: cx.modifiers.flag("satfinite"),
@@ -133,7 +133,7 @@ impl Target {
     /// Applies the modifiers to a rounded number.
     fn finish(self, bits: u64) -> u64 {
         let format = self.format;
-        let bits = format.flush(bits, self.ftz && self.ty == F32);
+
         match (bits & format.sign(), bits & !format.sign()) {
             (1.., _) if self.sat || self.relu => 0,
             (_, magnitude) if self.sat => magnitude.min(format.round(1.0, Rounding::NearestEven)),
@@ -143,12 +143,15 @@ impl Target {
     }
 
     fn convert(self, source: Format, bits: u64) -> u64 {
-        let value = source.value(source.flush(bits, self.ftz && source == Format::F32));
+        let flushes_source = self.ftz && source == Format::F32;
+        let value = source.value(source.flush(bits, flushes_source));
         if value.is_nan() {
-            return self.nan(source, value.to_bits());
+            // The flush is an instruction of its own, which makes a NaN canonical.
+            return self.nan(source, if flushes_source { source.value(source.nan()) } else { value }.to_bits());
         }
         let value = self.integral.map_or(value, |rounding| rounding.to_whole(value));
-        self.finish(self.format.round(value, self.rounding))
+        let is_tiny = self.ftz && self.ty == F32 && value.abs() < self.format.flush_limit(self.rounding, value < 0.0);
+        self.finish(self.format.round(if is_tiny { 0f64.copysign(value) } else { value }, self.rounding))
     }
 
     /// What becomes of a NaN, which is given as an `f64`'s bits.
@@ -216,12 +219,23 @@ fn between_floats(cx: &mut Decoder, register: Type, from: Type, source: Format, 
     })
 }
 
-/// Vectorised twins of [`Target::convert`].
+/// The forms that are common enough to vectorise, or that treat NaNs unlike [`Target::convert`].
 fn common_between_floats(rows: Rows<1>, from: Type, target: Target) -> Option<Kernel> {
     let Target { ftz, sat, integral, .. } = target;
     let plain = target.is_plain() && !ftz;
     Some(match (target.ty, from) {
+        (Tf32, F32) if target.rounding == Rounding::NearestAway && !(sat || target.relu) => {
+            // The card does this on the bits, so a NaN is merely cut short, and `.satfinite` steps it down too.
+            const LAST_BIT: u32 = 1 << 13;
+            let is_finite = |bits: u32| bits << 1 < 0xff00_0000;
+            vectorised!(rows, |[a]: [u32; 1]| {
+                let rounded = (if is_finite(a) { a.wrapping_add(LAST_BIT / 2) } else { a }) & !(LAST_BIT - 1);
+                if target.satfinite & !is_finite(rounded) { rounded.wrapping_sub(LAST_BIT) } else { rounded }
+            })
+        }
         _ if target.relu || target.satfinite => return None,
+        (F32, F32) if plain => vectorised!(rows, |[a]: [u32; 1]| a),
+        (F64, F64) if plain => vectorised!(rows, |[a]: [Split; 1]| a),
         (F32, F32) => vectorised!(rows, |[a]: [f32; 1]| {
             let a = flush(a, ftz);
             let a = if let Some(rounding) = integral { rounding.to_whole(a.into()) as f32 } else { a };
@@ -241,7 +255,7 @@ fn common_between_floats(rows: Rows<1>, from: Type, target: Target) -> Option<Ke
             if a.is_nan() { nan } else { (a as f32).to_bits() }
         }),
         (F32, F16) if plain => vectorised!(rows, |[a]: [u32; 1]| canonical(f16_to_f32(a))),
-        (F32, Bf16) if plain => vectorised!(rows, |[a]: [u32; 1]| bf16_to_f32(a)),
+        (F32, Bf16) if !(ftz || sat) && integral.is_none() => vectorised!(rows, |[a]: [u32; 1]| bf16_to_f32(a)),
         (F16, F32) if plain => vectorised!(rows, |[a]: [f32; 1]| f32_to_f16(canonical(a))),
         (Bf16, F32) if plain => vectorised!(rows, |[a]: [f32; 1]| f32_to_bf16(a)),
         _ => return None,

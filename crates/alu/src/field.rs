@@ -26,18 +26,19 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
         (Clz, _) => for_bits!(T, vectorised!(cx.bind(U32, [ty])?, |[a]: [T; 1]| a.leading_zeros())),
         (Brev, _) => for_bits!(T, vectorised!(cx.same(ty)?, |[a]: [T; 1]| a.reverse_bits())),
         (Bfe, _) => for_type!(cx, ty, T in [U32 => u32, S32 => i32, U64 => u64, S64 => i64], {
-            vectorised!(cx.bind(ty, [ty, U32, U32])?, |(a, start, length): (T, u32, u32)| {
-                let (start, length) = (start & 0xff, length & 0xff);
-                let spare = T::BITS.saturating_sub(length);
-                if length == 0 { 0 } else { a.unbounded_shr(start).wrapping_shl(spare).wrapping_shr(spare) }
-            })
-        }),
+                    vectorised!(cx.bind(ty, [ty, U32, U32])?, |(a, start, length): (T, u32, u32)| {
+                        // PTX allows counts up to 255. Past that, the card wraps them for 32-bit types only.
+        let [start, length] = if T::BITS == 32 { [start & 0xff, length & 0xff] } else { [start, length] };
+                        let spare = T::BITS.saturating_sub(length);
+                        if length == 0 { 0 } else { a.unbounded_shr(start).wrapping_shl(spare).wrapping_shr(spare) }
+                    })
+                }),
         (Bfi, B32) => vectorised!(cx.same(ty)?, |[field, base, start, length]: [u32; 4]| {
             let place = low_bits!(u32, length & 0xff).unbounded_shl(start & 0xff);
             base & !place | field.unbounded_shl(start & 0xff) & place
         }),
         (Bfi, B64) => cx.bind(ty, [ty, ty, U32, U32])?.scalar(|[field, base, start, length]| {
-            let (start, length) = (start as u32 & 0xff, length as u32 & 0xff);
+            let (start, length) = (start as u32, length as u32);
             let place = low_bits!(u64, length).unbounded_shl(start);
             base & !place | field.unbounded_shl(start) & place
         }),

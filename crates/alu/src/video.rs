@@ -137,6 +137,7 @@ pub(crate) fn scalar(cx: &mut Decoder) -> Result<Kernel> {
     if merges && second.is_some() {
         return cx.refuse();
     }
+    let is_cut = matches!(cx.opcode, Vadd | Vsub) || (sat && matches!(cx.opcode, Vshl | Vshr));
     Ok(rows.scalar(move |[a, b, c]| {
         let mut result = operation.apply(a_part.of(a, a_signed), b_part.of(b, b_signed));
         if sat {
@@ -145,8 +146,8 @@ pub(crate) fn scalar(cx: &mut Decoder) -> Result<Kernel> {
         match second {
             Some(Operation::Add) => c.wrapping_add(result as u64),
             Some(extremum) => {
-                // A sum or difference is cut to 32 bits and sign-extended first.
-                if matches!(operation, Operation::Add | Operation::Subtract) {
+                // A sum, a difference or a saturated shift is cut to 32 bits and sign-extended first.
+                if is_cut {
                     result = i64::from(result as i32);
                 }
                 let as_signed = if signed { 0 } else { i64::MIN };

@@ -106,6 +106,17 @@ impl Format {
         if ftz && bits & (self.sign() - 1) < self.least_normal() { bits & self.sign() } else { bits }
     }
 
+    /// The least magnitude that `.ftz` keeps. The card rounds as if the exponent had no limit, and then flushes.
+    pub fn flush_limit(self, rounding: Rounding, negative: bool) -> f64 {
+        let normal = self.value(self.least_normal());
+        let step = self.value(1) / 2.0;
+        match rounding {
+            Rounding::NearestEven | Rounding::NearestAway => normal - step / 2.0,
+            _ if rounding.is_outward(negative) => (normal - step).next_up(),
+            _ => normal,
+        }
+    }
+
     /// The value of the low bits. A NaN keeps its sign and payload.
     pub fn value(self, bits: u64) -> f64 {
         if self == Format::F64 {

@@ -107,7 +107,7 @@ impl Mode {
     /// Takes the result before it is rounded.
     #[inline(always)]
     fn finish(self, result: f32) -> f32 {
-        // What rounds up to the least normal number is not flushed.
+        // This is `Format::flush_limit`.
         let result = flush_below(result, if self.ftz { LEAST_NORMAL_F16 * (1.0 - 1.0 / 4096.0) } else { 0.0 });
         let result = if self.relu { relu(result) } else { result };
         if self.sat { clamp_to_unit(result) } else { canonical(result) }

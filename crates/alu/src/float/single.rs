@@ -4,7 +4,7 @@ use warpcheck_ptx::Opcode::*;
 use warpcheck_ptx::Type::F32;
 use warpcheck_simd::Kernel;
 
-use super::{Extremum, Rounding, canonical, clamp_to_unit, flush, odd64};
+use super::{Extremum, Format, NAN, Rounding, canonical, clamp_to_unit, flush, odd64};
 use crate::decoder::{Decoder, Result};
 use crate::lanes::{Rows, each, vectorised};
 
@@ -24,27 +24,29 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
     let rounding = Rounding::decode(&mut cx.modifiers).unwrap_or(Rounding::NearestEven);
     let sat = matches!(cx.opcode, Add | Sub | Mul | Fma | Mad) && cx.modifiers.flag("sat");
     let mode = Mode { rounding, ftz, sat };
-    // Each operation as the host rounds it, then in `f64`. There a product is exact, and a quotient or root cannot
-    // land on an `f32` unless it is one.
+    // Each operation three ways: as the host rounds it; twice that, for `.ftz`; and in `f64`, where a product is exact
+    // and a quotient or root cannot land on an `f32` unless it is one.
     macro_rules! operation {
-        (|$values:tt| $nearest:expr, $wide:expr) => {
+        (|$values:tt| $nearest:expr, $twice:expr, $wide:expr) => {
             mode.kernel(
                 cx.same(F32)?,
                 #[inline(always)]
                 |$values| $nearest,
+                #[inline(always)]
+                |$values| $twice,
                 #[inline(always)]
                 move |$values| $wide,
             )
         };
     }
     Ok(match cx.opcode {
-        Add => operation!(|[a, b]| a + b, sum(a, b, rounding)),
-        Sub => operation!(|[a, b]| a - b, sum(a, -b, rounding)),
-        Mul => operation!(|[a, b]| a * b, a * b),
-        Fma | Mad => operation!(|[a, b, c]| a.mul_add(b, c), sum(a * b, c, rounding)),
-        Div => operation!(|[a, b]| a / b, a / b),
-        Rcp => operation!(|[a]| 1.0 / a, 1.0 / a),
-        Sqrt => operation!(|[a]| a.sqrt(), a.sqrt()),
+        Add => operation!(|[a, b]| a + b, 2.0 * (a + b), sum(a, b, rounding)),
+        Sub => operation!(|[a, b]| a - b, 2.0 * (a - b), sum(a, -b, rounding)),
+        Mul => operation!(|[a, b]| a * b, (2.0 * a) * b, a * b),
+        Fma | Mad => operation!(|[a, b, c]| a.mul_add(b, c), (2.0 * a).mul_add(b, 2.0 * c), sum(a * b, c, rounding)),
+        Div => operation!(|[a, b]| a / b, (2.0 * a) / b, a / b),
+        Rcp => operation!(|[a]| 1.0 / a, 2.0 * (1.0 / a), 1.0 / a),
+        Sqrt => operation!(|[a]| square_root(a), 2.0 * square_root(a), a.sqrt()),
         _ => return cx.refuse(),
     })
 }
@@ -61,6 +63,7 @@ impl Mode {
         self,
         rows: Rows<N>,
         nearest: impl Fn([f32; N]) -> f32 + Send + Sync + 'static,
+        twice: impl Fn([f32; N]) -> f32 + Send + Sync + 'static,
         wide: impl Fn([f64; N]) -> f64 + Send + Sync + 'static,
     ) -> Kernel {
         match self {
@@ -68,19 +71,35 @@ impl Mode {
                 vectorised!(rows, |values: [f32; N]| canonical(nearest(values)))
             }
             Mode { rounding: Rounding::NearestEven, ftz, .. } => {
-                vectorised!(rows, |values: [f32; N]| self.finish(nearest(each(values, |x| flush(x, ftz)))))
+                vectorised!(rows, |values: [f32; N]| {
+                    let values = each(values, |x| flush(x, ftz));
+                    // See `Format::flush_limit`. Twice the result is normal near that limit, so it has every bit.
+                    let (result, is_tiny) = (nearest(values), twice(values).abs() < 2.0 * f32::MIN_POSITIVE);
+                    self.finish(if ftz & is_tiny { 0f32.copysign(result) } else { result })
+                })
             }
-            Mode { rounding, ftz, .. } => vectorised!(rows, |values: [f32; N]| {
-                self.finish(narrow(wide(each(values, |x| flush(x, ftz).into())), rounding))
-            }),
+            Mode { rounding, ftz, .. } => {
+                let [positive, negative] =
+                    [false, true].map(|sign| if ftz { Format::F32.flush_limit(rounding, sign) } else { 0.0 });
+                vectorised!(rows, |values: [f32; N]| {
+                    let result = wide(each(values, |x| flush(x, ftz).into()));
+                    let is_tiny = (-negative < result) & (result < positive);
+                    self.finish(narrow(if is_tiny { 0f64.copysign(result) } else { result }, rounding))
+                })
+            }
         }
     }
 
     #[inline(always)]
     fn finish(self, result: f32) -> f32 {
-        let result = flush(result, self.ftz);
         if self.sat { clamp_to_unit(result) } else { canonical(result) }
     }
+}
+
+/// LLVM drops a test for NaN after a bare `sqrt`, as if all NaNs were alike, so this never makes one.
+#[inline(always)]
+pub(crate) fn square_root(a: f32) -> f32 {
+    if a >= 0.0 { a.abs().sqrt().copysign(a) } else { NAN }
 }
 
 /// Rounded to odd. A sum that cancels is -0 when rounding down.
