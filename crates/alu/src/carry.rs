@@ -4,7 +4,7 @@
 //! chain mixes additions and subtractions.
 
 use warpcheck_ptx::Opcode::*;
-use warpcheck_ptx::Type::*;
+use warpcheck_ptx::Type::{self, *};
 use warpcheck_simd::{Kernel, LANES, Row};
 
 use crate::decoder::{Decoder, Result};
@@ -15,7 +15,7 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
     let ty @ (U32 | S32 | U64 | S64) = cx.modifiers.ty()? else { return cx.refuse() };
     let subtracts = matches!(cx.opcode, Sub | Subc);
     let carry_in = matches!(cx.opcode, Addc | Subc | Madc).then(|| cx.operands.read_carry());
-    // The result is `a + c`, or a half of `a * b`, plus `c`.
+    // The result is `a`, or a half of `a * b`, plus `c`.
     let (high, result, [a, b, c]): (Option<bool>, Port, _) = match cx.opcode {
         Mad | Madc => {
             let rows = cx.same(ty)?;
@@ -35,14 +35,12 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
             let mut augend = [*registers.get(a.low), *registers.get(a.low.word(words - 1))];
             if let Some(high) = high {
                 let factor = [registers.get(b.low), registers.get(b.low.word(words - 1))];
-                for lane in 0..LANES {
-                    let value = |low: &Row, high: &Row| {
-                        extend(u64::from(low[lane]) | u64::from(high[lane]) << 32, ty.bits(), ty.is_signed())
-                    };
-                    let (a, b) = (value(&augend[0], &augend[1]), value(factor[0], factor[1]));
-                    let product = if high { high_product(a, b, ty) } else { a.wrapping_mul(b) };
-                    (augend[0][lane], augend[1][lane]) = (product as u32, (product >> 32) as u32);
-                }
+                augend = if ty == U32 {
+                    let product = |lane: usize| u64::from(augend[0][lane]) * u64::from(factor[0][lane]);
+                    [Row::from_fn(|lane| (product(lane) >> if high { 32 } else { 0 }) as u32), Row::ZERO]
+                } else {
+                    half_product(&augend, factor, ty, high)
+                };
             }
             let addend = [*registers.get(c.low), *registers.get(c.low.word(words - 1))];
             let mut carry = carry_in.map_or(Row::splat(mask(subtracts)), |slot| *registers.get(slot));
@@ -60,4 +58,18 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
             }
         },
     ))
+}
+
+/// Each value is its low row and its high row.
+fn half_product(a: &[Row; 2], b: [&Row; 2], ty: Type, high: bool) -> [Row; 2] {
+    let mut result = [Row::ZERO; 2];
+    for lane in 0..LANES {
+        let value = |low: &Row, high: &Row| {
+            extend(u64::from(low[lane]) | u64::from(high[lane]) << 32, ty.bits(), ty.is_signed())
+        };
+        let (a, b) = (value(&a[0], &a[1]), value(b[0], b[1]));
+        let product = if high { high_product(a, b, ty) } else { a.wrapping_mul(b) };
+        (result[0][lane], result[1][lane]) = (product as u32, (product >> 32) as u32);
+    }
+    result
 }

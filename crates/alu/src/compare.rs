@@ -42,15 +42,14 @@ impl Test {
 
     #[inline(always)]
     pub fn integers<T: Ord>(self, a: T, b: T) -> u32 {
-        let unequal = if a < b { self.less } else { self.greater };
-        if a == b { self.equal } else { unequal }
+        // Written with `if`, this would pick a field's address and load from it lane by lane.
+        self.greater ^ mask(a < b) & (self.less ^ self.greater) ^ mask(a == b) & (self.equal ^ self.greater)
     }
 
     #[inline(always)]
     fn floats<T: PartialOrd>(self, a: T, b: T) -> u32 {
-        let not_less = if a > b { self.greater } else { self.unordered };
-        let unequal = if a < b { self.less } else { not_less };
-        if a == b { self.equal } else { unequal }
+        let change = |holds: bool, result: u32| mask(holds) & (result ^ self.unordered);
+        self.unordered ^ change(a < b, self.less) ^ change(a == b, self.equal) ^ change(a > b, self.greater)
     }
 }
 

@@ -7,7 +7,7 @@ use warpcheck_simd::{Kernel, f16_to_f32, f32_to_f16};
 use crate::Flow;
 use crate::decoder::{Decoder, Result};
 use crate::float::double::{QUIET, with_payload};
-use crate::float::{Exact, Format, Rounding, bf16_to_f32, canonical, clamp_to_unit, f32_to_bf16, flush};
+use crate::float::{Exact, Format, Rounding, bf16_to_f32, canonical, clamp_to_unit, f32_to_bf16, flush, relu};
 use crate::integer::{Extension, low_word};
 use crate::lanes::{Rows, Split, extend, mask, number, saturate, vectorised};
 
@@ -66,10 +66,23 @@ fn to_integer(cx: &mut Decoder, register: Type, to: Type, from: Type, format: Fo
     // A NaN gives 0, but only the sign bit where either side has 64 bits.
     let for_nan = if from == F64 || bits == 64 { extend(1 << (bits - 1), bits, signed) } else { 0 };
     let [least, most] = [i128::MIN, i128::MAX].map(|end| saturate(end, bits, signed) as f64);
-    let word = Word { rounding, least, most, for_nan: for_nan as u32 };
+    let word = Word { least, most, for_nan: number(for_nan, signed) as f64 };
+    let long = move |whole: f64| match signed {
+        _ if whole.is_nan() => for_nan,
+        true => whole as i64 as u64,
+        false => whole as u64,
+    };
     Ok(match from {
-        F32 if register.bits() <= 32 => vectorised!(rows, |[a]: [f32; 1]| word.of(flush(a, ftz).into())),
-        F64 if register.bits() <= 32 => vectorised!(rows, |[a]: [f64; 1]| word.of(a)),
+        // A C cast, which is nearly every use.
+        F32 if register.bits() <= 32 && rounding == Rounding::TowardZero => {
+            vectorised!(rows, |[a]: [f32; 1]| word.of(a.trunc().into()))
+        }
+        F32 if register.bits() <= 32 => {
+            vectorised!(rows, |[a]: [f32; 1]| word.of(rounding.to_whole(flush(a, ftz).into())))
+        }
+        F64 if register.bits() <= 32 => vectorised!(rows, |[a]: [f64; 1]| word.of(rounding.to_whole(a))),
+        F32 if bits == 64 => vectorised!(rows, |[a]: [f32; 1]| long(rounding.to_whole(flush(a, ftz).into()))),
+        F64 if bits == 64 => vectorised!(rows, |[a]: [f64; 1]| long(rounding.to_whole(a))),
         _ => rows.scalar(move |[a]| match format.value(format.flush(a, ftz)) {
             value if value.is_nan() => for_nan,
             value => saturate(rounding.to_whole(value) as i128, bits, signed) as u64,
@@ -77,20 +90,21 @@ fn to_integer(cx: &mut Decoder, register: Type, to: Type, from: Type, format: Fo
     })
 }
 
-/// A conversion to an integer of at most 32 bits.
+/// Saturates a whole number to an integer type of at most 32 bits.
 #[derive(Clone, Copy)]
 struct Word {
-    rounding: Rounding,
     least: f64,
     most: f64,
-    for_nan: u32,
+    for_nan: f64,
 }
 
 impl Word {
     #[inline(always)]
     fn of(self, value: f64) -> u32 {
-        let whole = low_word(self.rounding.to_whole(value).max(self.least).min(self.most));
-        if value.is_nan() { self.for_nan } else { whole }
+        let Word { least, most, for_nan } = self;
+        let value = if value.is_nan() { for_nan } else { value };
+        let value = if value > least { value } else { least };
+        low_word(if value < most { value } else { most })
     }
 }
 
@@ -200,6 +214,12 @@ fn between_floats(cx: &mut Decoder, register: Type, from: Type, source: Format, 
             F16x2 if plain => {
                 vectorised!(rows, |[a, b]: [f32; 2]| f32_to_f16(canonical(a)) << 16 | f32_to_f16(canonical(b)))
             }
+            E4m3x2 | E5m2x2
+                if target.rounding == Rounding::NearestEven && !(target.ftz || target.sat) && register.bits() <= 32 =>
+            {
+                let (byte, relu) = (ToByte::new(target.format), target.relu);
+                vectorised!(rows, |[a, b]: [f32; 2]| byte.of(a, relu) << 8 | byte.of(b, relu))
+            }
             Bf16x2 if plain => vectorised!(rows, |[a, b]: [f32; 2]| f32_to_bf16(a) << 16 | f32_to_bf16(b)),
             _ => rows.scalar(move |[a, b]| target.convert(source, a) << width | target.convert(source, b)),
         });
@@ -212,6 +232,10 @@ fn between_floats(cx: &mut Decoder, register: Type, from: Type, source: Format, 
     Ok(match (fast, target.ty) {
         (Some(kernel), _) => kernel,
         (None, Tf32) => rows.scalar(move |[a]| target.convert(source, a) << (32 - width)),
+        _ if source.bits() == 8 => {
+            let table: [u64; 256] = std::array::from_fn(|byte| target.convert(source, byte as u64));
+            rows.scalar(move |[a]| table[usize::from((a >> 8) as u8)] << width | table[usize::from(a as u8)])
+        }
         _ if is_packed(from) => {
             rows.scalar(move |[a]| target.convert(source, a >> source.bits()) << width | target.convert(source, a))
         }
@@ -260,6 +284,37 @@ fn common_between_floats(rows: Rows<1>, from: Type, target: Target) -> Option<Ke
         (Bf16, F32) if plain => vectorised!(rows, |[a]: [f32; 1]| f32_to_bf16(a)),
         _ => return None,
     })
+}
+
+/// Rounds to nearest and saturates to an 8-bit format, with no branch.
+#[derive(Clone, Copy)]
+struct ToByte {
+    dropped: u32,
+    least_normal: f32,
+    largest: f32,
+    /// The power of two whose last bit is worth the format's least step.
+    rounder: f32,
+}
+
+impl ToByte {
+    fn new(format: Format) -> ToByte {
+        let [step, least_normal, largest] =
+            [1, format.least_normal(), format.largest()].map(|bits| format.value(bits) as f32);
+        ToByte { dropped: 23 - format.fraction, least_normal, largest, rounder: step / f32::EPSILON }
+    }
+
+    #[inline(always)]
+    fn of(self, value: f32, with_relu: bool) -> u32 {
+        let ToByte { dropped, least_normal, largest, rounder } = self;
+        let value = if with_relu { relu(value) } else { value };
+        let size = if value.abs() < largest { value.abs() } else { largest };
+        let subnormal = (size + rounder).to_bits().wrapping_sub(rounder.to_bits());
+        let rebiased = size.to_bits().wrapping_sub((least_normal / 2.0).to_bits());
+        let half = 1u32.wrapping_shl(dropped) / 2 + (rebiased.wrapping_shr(dropped) & 1);
+        let normal = rebiased.wrapping_add(half).wrapping_sub(1).wrapping_shr(dropped);
+        let magnitude = if size < least_normal { subnormal } else { normal };
+        if value.is_nan() { 0x7f } else { value.to_bits() >> 24 & 0x80 | magnitude }
+    }
 }
 
 pub(crate) fn pack(cx: &mut Decoder) -> Result<Kernel> {

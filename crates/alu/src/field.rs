@@ -42,7 +42,11 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
             let place = low_bits!(u64, length).unbounded_shl(start);
             base & !place | field.unbounded_shl(start) & place
         }),
-        (Bfind, U32 | S32 | U64 | S64) => {
+        (Bfind, U32) => {
+            let flip = if cx.modifiers.flag("shiftamt") { 0 } else { 31 };
+            vectorised!(cx.same(ty)?, |[a]: [u32; 1]| a.leading_zeros() ^ flip | mask(a == 0))
+        }
+        (Bfind, S32 | U64 | S64) => {
             let as_shift = cx.modifiers.flag("shiftamt");
             cx.bind(U32, [ty])?.scalar(move |[a]| {
                 let magnitude = if ty.is_signed() && (a as i64) < 0 { !a } else { a };

@@ -50,13 +50,7 @@ impl<const N: usize> Rows<N> {
         level.kernel(
             #[inline(always)]
             move |registers| {
-                let mut rows = [[&Row::ZERO; 2]; N];
-                for index in 0..N {
-                    rows[index][0] = registers.get(sources[index].low);
-                    if A::WIDE[index] {
-                        rows[index][1] = registers.get(sources[index].high);
-                    }
-                }
+                let rows = source_rows(registers, &sources, A::WIDE);
                 let (mut low, mut high) = (Row::ZERO, Row::ZERO);
                 for lane in 0..LANES {
                     let words = each(rows, |[low, high]| Split { low: low[lane], high: high[lane] });
@@ -70,11 +64,67 @@ impl<const N: usize> Rows<N> {
         )
     }
 
+    /// Leaves the whole instruction to `careful` if an active lane's result is a NaN, whose bits `body` may get wrong.
+    pub fn unless_nan(self, body: impl Fn([f64; N]) -> f64 + Send + Sync + 'static, careful: Kernel) -> Kernel {
+        const QUIET_NAN: u32 = 0x7ff8_0000;
+        type Pairs = [u64; LANES / 2];
+        // Trades the odd lane of one pair for the even lane of another. That joins two lanes' halves, or parts them
+        // again, with no shuffle across a vector.
+        let trade = |x: u64, y: u64| [x << 32 >> 32 | y << 32, x >> 32 | y >> 32 << 32];
+        let Rows { level, result, sources } = self;
+        level.kernel(
+            #[inline(always)]
+            move |registers| {
+                let rows = source_rows(registers, &sources, [true; N]);
+                let (mut low, mut high) = (Pairs::default(), Pairs::default());
+                for pair in 0..LANES / 2 {
+                    let of = |row: &Row| u64::from_ne_bytes(row.bytes().as_chunks().0[pair]);
+                    let values = each(rows, |[low, high]| trade(of(low), of(high)));
+                    let even = body(each(values, |[even, _]| f64::from_bits(even)));
+                    let odd = body(each(values, |[_, odd]| f64::from_bits(odd)));
+                    [low[pair], high[pair]] = trade(even.to_bits(), odd.to_bits());
+                }
+                let (low, high) = (Row(bytemuck::cast(low)), Row(bytemuck::cast(high)));
+                if any_active(registers, &high, |high| high & QUIET_NAN == QUIET_NAN) {
+                    return careful(registers);
+                }
+                registers.set(result.low, low);
+                registers.set(result.high, high);
+            },
+        )
+    }
+
     /// For rare forms: calls `body` lane by lane. It gets each source extended to 64 bits as its type says.
     pub fn scalar(self, body: impl Fn([u64; N]) -> u64 + Send + Sync + 'static) -> Kernel {
         let body = move |values: &[u64; MOST_SOURCES]| body(std::array::from_fn(|index| values[index]));
         scalar_kernel(self.result, self.sources.to_vec(), Box::new(body))
     }
+}
+
+/// The low and high row of each source.
+#[inline(always)]
+fn source_rows<'a, const N: usize>(
+    registers: &'a Registers,
+    sources: &[Port; N],
+    wide: [bool; N],
+) -> [[&'a Row; 2]; N] {
+    let mut rows = [[&Row::ZERO; 2]; N];
+    for index in 0..N {
+        rows[index][0] = registers.get(sources[index].low);
+        if wide[index] {
+            rows[index][1] = registers.get(sources[index].high);
+        }
+    }
+    rows
+}
+
+#[inline(always)]
+pub(crate) fn any_active(registers: &Registers, row: &Row, test: impl Fn(u32) -> bool) -> bool {
+    let mut found = false;
+    for lane in 0..LANES {
+        found |= test(row[lane] & registers.mask()[lane]);
+    }
+    found
 }
 
 const MOST_SOURCES: usize = 4;

@@ -19,7 +19,7 @@ pub(crate) fn mov(cx: &mut Decoder) -> Result<Kernel> {
     let (targets, sources) = (elements(d), elements(a));
     let element_type = |elements: &[Operand]| match (ty.bits() as usize * count).checked_div(elements.len()) {
         _ if elements.len() == count => Some(ty),
-        _ if !matches!(elements.len(), 2 | 4) => None,
+        _ if count > 1 || !matches!(elements.len(), 2 | 4) => None,
         bits => [B8, B16, B32, B64].into_iter().find(|part| Some(part.bits() as usize) == bits),
     };
     let (Some(target_type), Some(source_type)) = (element_type(targets), element_type(sources)) else {
@@ -34,16 +34,20 @@ pub(crate) fn mov(cx: &mut Decoder) -> Result<Kernel> {
     }
     let (level, from_bits, to_bits) = (cx.level, source_type.bits(), target_type.bits());
     Ok(match (from.len(), to.len()) {
-        (1, 1) => regroup::<1, 1>(level, &from, &to, 0),
-        (2, 2) => regroup::<2, 2>(level, &from, &to, 0),
-        (4, 4) => regroup::<4, 4>(level, &from, &to, 0),
-        (8, 8) => regroup::<8, 8>(level, &from, &to, 0),
-        (2, 1) => regroup::<2, 1>(level, &from, &to, from_bits),
-        (4, 1) => regroup::<4, 1>(level, &from, &to, from_bits),
-        (4, 2) => regroup::<4, 2>(level, &from, &to, from_bits),
-        (1, 2) => regroup::<1, 2>(level, &from, &to, to_bits),
-        (1, 4) => regroup::<1, 4>(level, &from, &to, to_bits),
-        (2, 4) => regroup::<2, 4>(level, &from, &to, to_bits),
+        (1, 1) => copy::<1>(level, &from, &to),
+        (2, 2) => copy::<2>(level, &from, &to),
+        (4, 4) => copy::<4>(level, &from, &to),
+        (8, 8) => copy::<8>(level, &from, &to),
+        (2, 1) if from_bits == 16 => {
+            let rows = cx.rows(Port::new(to[0], B32), [Port::new(from[0], B16), Port::new(from[1], B16)]);
+            vectorised!(rows, |[low, high]: [u32; 2]| low & 0xffff | high << 16)
+        }
+        (1, 2) if to_bits == 16 => {
+            let rows = cx.rows(Port::pair(Port::new(to[0], B16), Port::new(to[1], B16)), [Port::new(from[0], B32)]);
+            vectorised!(rows, |[a]: [u32; 1]| Split { low: a, high: a >> 16 })
+        }
+        _ if from.len() != to.len() => regroup(from, to, from_bits.min(to_bits)),
+
         _ => return cx.refuse(),
     })
 }
@@ -59,27 +63,43 @@ fn words(port: Port, ty: Type) -> impl Iterator<Item = Slot> {
     (0..ty.bits().div_ceil(32) as usize).map(move |word| port.low.word(word))
 }
 
-/// Copies `N` rows to `M`. Where the counts differ, the more numerous rows are `part_bits` wide parts of the others.
-fn regroup<const N: usize, const M: usize>(level: Level, from: &[Slot], to: &[Slot], part_bits: u32) -> Kernel {
-    let (from, to): ([Slot; N], [Slot; M]) = (std::array::from_fn(|n| from[n]), std::array::from_fn(|m| to[m]));
-    let part_mask = !u32::MAX.wrapping_shl(part_bits);
+fn copy<const N: usize>(level: Level, from: &[Slot], to: &[Slot]) -> Kernel {
+    let pairs: [(Slot, Slot); N] = std::array::from_fn(|index| (from[index], to[index]));
     level.kernel(
         #[inline(always)]
         move |registers| {
-            let mut results = [Row::ZERO; M];
-            for part in 0..N.max(M) {
-                let (source, result) = (registers.get(from[part * N / N.max(M)]), &mut results[part * M / N.max(M)]);
-                let shift = part_bits.wrapping_mul((part % (N.max(M) / N.min(M))) as u32);
-                *result = Row::from_fn(|lane| match N > M {
-                    true => result[lane] | (source[lane] & part_mask).wrapping_shl(shift),
-                    false => source[lane].wrapping_shr(shift),
-                });
+            let mut rows = [Row::ZERO; N];
+            for index in 0..N {
+                rows[index] = *registers.get(pairs[index].0);
             }
-            for index in 0..M {
-                registers.set(to[index], results[index]);
+            for index in 0..N {
+                registers.set(pairs[index].1, rows[index]);
             }
         },
     )
+}
+
+/// Packs or unpacks: the more numerous rows, at most four, are `part_bits` wide parts of the others.
+fn regroup(from: Vec<Slot>, to: Vec<Slot>, part_bits: u32) -> Kernel {
+    let (packs, parts) = (from.len() > to.len(), from.len().max(to.len()));
+    let per_row = parts / from.len().min(to.len());
+    let part_mask = !u32::MAX.wrapping_shl(part_bits);
+    Box::new(move |registers| {
+        let mut results = [Row::ZERO; 4];
+        for part in 0..parts {
+            let (whole, shift) = (part / per_row, part_bits * (part % per_row) as u32);
+            if packs {
+                let source = registers.get(from[part]);
+                results[whole] = Row::from_fn(|lane| results[whole][lane] | (source[lane] & part_mask) << shift);
+            } else {
+                let source = registers.get(from[whole]);
+                results[part] = Row::from_fn(|lane| source[lane] >> shift);
+            }
+        }
+        for (&slot, row) in to.iter().zip(results) {
+            registers.set(slot, row);
+        }
+    })
 }
 
 pub(crate) fn select(cx: &mut Decoder) -> Result<Kernel> {

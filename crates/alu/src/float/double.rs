@@ -29,6 +29,7 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
                 cx.same(F64)?,
                 rounding,
                 #[inline(always)]
+                |$values| $nearest,
                 |$values| with_payload($nearest, $order),
                 move |$values| $exact,
             )
@@ -53,16 +54,16 @@ fn kernel<const N: usize>(
     rows: Rows<N>,
     rounding: Rounding,
     nearest: impl Fn([f64; N]) -> f64 + Send + Sync + 'static,
+    with_nans: impl Fn([f64; N]) -> f64 + Send + Sync + 'static,
     exact: impl Fn([f64; N]) -> Option<Exact> + Send + Sync + 'static,
 ) -> Kernel {
-    if rounding == Rounding::NearestEven {
-        return vectorised!(rows, |values: [f64; N]| nearest(values));
-    }
-    rows.scalar(move |bits| {
+    let careful = rows.scalar(move |bits| {
         let values = bits.map(f64::from_bits);
-        let exact = if values.iter().all(|value| value.is_finite()) { exact(values) } else { None };
-        exact.map_or_else(|| nearest(values).to_bits(), |exact| exact.round(Format::F64, rounding))
-    })
+        let is_directed = rounding != Rounding::NearestEven && values.iter().all(|value| value.is_finite());
+        let exact = if is_directed { exact(values) } else { None };
+        exact.map_or_else(|| with_nans(values).to_bits(), |exact| exact.round(Format::F64, rounding))
+    });
+    if rounding == Rounding::NearestEven { rows.unless_nan(nearest, careful) } else { careful }
 }
 
 pub(crate) const QUIET: u64 = 1 << 51;

@@ -35,8 +35,8 @@ impl Rounding {
     #[inline(always)]
     pub fn to_whole(self, value: f64) -> f64 {
         match self {
-            Rounding::NearestEven => value.round_ties_even(),
-            Rounding::NearestAway => value.round(),
+            // No whole-number rounding sends ties away.
+            Rounding::NearestEven | Rounding::NearestAway => value.round_ties_even(),
             Rounding::TowardZero => value.trunc(),
             Rounding::Down => value.floor(),
             Rounding::Up => value.ceil(),

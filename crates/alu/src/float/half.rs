@@ -5,11 +5,11 @@
 
 use warpcheck_ptx::Opcode::*;
 use warpcheck_ptx::Type::{self, *};
-use warpcheck_simd::{Kernel, Row, f16_to_f32, f32_to_f16};
+use warpcheck_simd::{Kernel, Registers, Row, f16_to_f32, f32_to_f16};
 
 use super::{Extremum, canonical, clamp_to_unit, flush_below, odd32, relu};
 use crate::decoder::{Decoder, Result};
-use crate::lanes::{Rows, each, vectorised};
+use crate::lanes::{Rows, any_active, each, mask, vectorised};
 
 /// What a tensor copy writes for an element that is out of bounds, without its sign.
 const OUT_OF_BOUNDS: u32 = 0x7ff7;
@@ -55,6 +55,7 @@ pub(crate) fn decode(cx: &mut Decoder, ty: Type) -> Result<Kernel> {
             operation!(|[a, b]| extremum.of(a, b))
         }
         Fma if cx.modifiers.flag("oob") => fma_zeroing_out_of_bounds(cx.same(ty)?, is_f16, mode),
+        Fma if is_f16 && mode == Mode::default() => quick_f16_fma(cx.same(ty)?),
         Fma if is_f16 => operation!(f16_kernel, cx.same(ty)?, |[a, b, c]| f16_fma(a, b, c)),
         Fma => operation!(bf16_kernel, cx.same(ty)?, |[a, b, c]| bf16_fma(a, b, c)),
         _ => return cx.refuse(),
@@ -65,6 +66,35 @@ pub(crate) fn decode(cx: &mut Decoder, ty: Type) -> Result<Kernel> {
 #[inline(always)]
 fn f16_fma(a: f32, b: f32, c: f32) -> f32 {
     odd32::sum(a * b, c)
+}
+
+/// Rounding twice goes wrong only if the first rounding makes a tie. This looks for that at half the cost of rounding to
+/// odd, which it leaves to a second kernel, along with NaNs.
+fn quick_f16_fma(rows: Rows<3>) -> Kernel {
+    let careful = on_widened(
+        rows,
+        #[inline(always)]
+        |[a, b, c]| canonical(f16_fma(a, b, c)),
+    );
+    rows.level.kernel_with_level(
+        #[inline(always)]
+        move |level, registers| {
+            let result = level.map_f16(sources(&rows, registers), &fma_or_nan);
+            // Adding this carries into the sign bit of a half that is a NaN.
+            if any_active(registers, &result, |pair| ((pair & 0x7fff_7fff) + 0x03ff_03ff) & 0x8000_8000 != 0) {
+                return careful(registers);
+            }
+            registers.set(rows.result.low, result);
+        },
+    )
+}
+
+/// A tie ends in twelve zeros or more.
+#[inline(always)]
+fn fma_or_nan([a, b, c]: [f32; 3]) -> f32 {
+    let (product, sum) = (a * b, a * b + c);
+    let is_doubtful = ((sum - c != product) | (sum - product != c)) & (sum.to_bits() & 0xfff == 0);
+    f32::from_bits(sum.to_bits() | mask(is_doubtful))
 }
 
 /// The product of two `bf16`s may overflow where the result does not, so it is only ever used fused.
@@ -138,14 +168,19 @@ fn on_widened<const N: usize>(rows: Rows<N>, body: impl Fn([f32; N]) -> f32 + Se
     rows.level.kernel_with_level(
         #[inline(always)]
         move |level, registers| {
-            let mut sources = [&Row::ZERO; N];
-            for index in 0..N {
-                sources[index] = registers.get(rows.sources[index].low);
-            }
-            let result = level.map_f16(sources, &body);
+            let result = level.map_f16(sources(&rows, registers), &body);
             registers.set(rows.result.low, result);
         },
     )
+}
+
+#[inline(always)]
+fn sources<'a, const N: usize>(rows: &Rows<N>, registers: &'a Registers) -> [&'a Row; N] {
+    let mut sources = [&Row::ZERO; N];
+    for index in 0..N {
+        sources[index] = registers.get(rows.sources[index].low);
+    }
+    sources
 }
 
 pub(crate) fn bf16_kernel<const N: usize>(
