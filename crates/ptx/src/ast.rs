@@ -40,6 +40,12 @@ pub struct Span {
     pub end: u32,
 }
 
+impl Span {
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Module {
     /// Major and minor.
@@ -53,6 +59,25 @@ pub struct Module {
     pub functions: Vec<Function>,
     pub files: Vec<SourceFile>,
     pub locs: Vec<Loc>,
+    /// The order in which things were declared, which the printer keeps.
+    pub items: Vec<Item>,
+}
+
+/// A statement outside any function.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Item {
+    Variable(VarId),
+    /// An `.extern` declaration, of a variable that the module may define later.
+    ExternVariable(VarId),
+    Declaration(FuncId),
+    Definition(FuncId),
+    /// Uses of `alias` have been replaced with `function`.
+    Alias {
+        alias: FuncId,
+        function: FuncId,
+    },
+    /// A debug section or a `.pragma`, as written.
+    Verbatim(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +87,7 @@ pub struct SourceFile {
 }
 
 /// A `.loc` directive.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Loc {
     pub file: u32,
     pub line: u32,
@@ -71,8 +96,9 @@ pub struct Loc {
     pub inlined_at: Option<LocId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Linkage {
+    #[default]
     Internal,
     Visible,
     Extern,
@@ -97,13 +123,26 @@ pub struct Variable {
     pub managed: bool,
     /// The leading scalar elements, flattened; the rest are zero.
     pub initialiser: Option<Vec<Initial>>,
+    /// A kernel parameter's `.ptr` attribute.
+    pub pointee: Option<Pointee>,
+    /// The identifier in `.attribute(.unified(...))`.
+    pub unified: Option<[u64; 2]>,
+    /// The initialiser of a texture, sampler or surface reference, as written.
+    pub fields: Option<String>,
     pub span: Span,
+}
+
+/// What a kernel's pointer parameter promises about the memory that it points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointee {
+    pub space: Option<Space>,
+    pub align: Option<u32>,
 }
 
 impl Variable {
     /// In bytes.
     pub fn size(&self) -> u64 {
-        let element = u64::from(self.ty.bytes() * self.vector);
+        let element = u64::from(self.ty.bytes()) * u64::from(self.vector);
         self.dimensions.iter().fold(element, |size, &length| size.saturating_mul(length))
     }
 }
@@ -125,7 +164,7 @@ pub enum Initial {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Function {
     pub name: String,
     pub is_kernel: bool,
@@ -140,7 +179,35 @@ pub struct Function {
     pub registers: Vec<Register>,
     pub labels: Vec<Label>,
     pub instructions: Vec<Instruction>,
+    /// What stands between the instructions, in order, each with the instruction that follows it.
+    pub directives: Vec<(InstId, Directive)>,
+    /// The identifier in `.attribute(.unified(...))`.
+    pub unified: Option<[u64; 2]>,
+    /// Its name in the header.
     pub span: Span,
+}
+
+/// A statement of a function's body that is not an instruction.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Directive {
+    OpenScope,
+    CloseScope,
+    /// `.reg .v2 .b32 name<count>`
+    Registers {
+        name: String,
+        ty: Type,
+        vector: u32,
+        count: Option<u32>,
+    },
+    Variable(VarId),
+    Label(LabelId),
+    /// The name is that of an inlined function: a label in the debug strings, as written.
+    Loc {
+        loc: LocId,
+        function_name: Option<Box<str>>,
+    },
+    /// A `.pragma`, as written.
+    Verbatim(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,6 +226,10 @@ pub struct Tuning {
     pub max_cluster_rank: Option<u32>,
     pub max_registers: Option<u32>,
     pub min_blocks: Option<u32>,
+    /// The launch's grid counts clusters rather than blocks.
+    pub blocks_are_clusters: bool,
+    /// Directives that only guide the compiler, such as `.noreturn`, as written.
+    pub hints: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -62,6 +62,19 @@ pub enum Space {
 }
 
 impl Space {
+    /// Without the dot.
+    pub fn name(self) -> &'static str {
+        match self {
+            Space::Global => "global",
+            Space::Shared => "shared",
+            Space::SharedCluster => "shared::cluster",
+            Space::Local => "local",
+            Space::Const => "const",
+            Space::Param => "param",
+            Space::Tex => "tex",
+        }
+    }
+
     pub fn from_name(name: &str) -> Option<Space> {
         Some(match name {
             "global" => Space::Global,

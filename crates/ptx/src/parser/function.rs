@@ -1,0 +1,129 @@
+//! The headers of kernels and functions.
+
+use super::names::{Symbol, add_register};
+use super::variable::Declared;
+use super::{Parsed, Parser};
+use crate::lexer::Token;
+use crate::{FuncId, Function, Item, Linkage, Parameter, RegId, Tuning, VarId, Variable};
+
+impl<'a> Parser<'a> {
+    pub(super) fn function(&mut self, linkage: Linkage) -> Parsed {
+        let is_kernel = self.advance() == ".entry";
+        let unified = if self.slice() == ".attribute" { self.attributes()?.1 } else { None };
+        let results = if is_kernel { Vec::new() } else { self.parameter_list()? };
+        let (name, span) = self.identifier("the function's name")?;
+        let parameters = self.parameter_list()?;
+        let tuning = self.tuning()?;
+        let is_defined = self.token == Token::OpenBrace;
+        if !is_defined {
+            // A declaration needs no `;` before the next directive.
+            if self.token != Token::Dotted && self.token != Token::End {
+                self.expect(Token::Semicolon, "`{` or `;`")?;
+            }
+        }
+
+        let id = match self.names.in_this_scope(name) {
+            Some(Symbol::Function(_)) if !is_defined => return Ok(()),
+            Some(Symbol::Function(id)) if !self.module.functions[id.index()].is_defined => id,
+            _ => {
+                let id = FuncId(self.module.functions.len() as u32);
+                self.declare(name, span, Symbol::Function(id))?;
+                self.module.functions.push(Function::default());
+                id
+            }
+        };
+        // A definition's parameters take the places of its declaration's.
+        let declaration = &self.module.functions[id.index()];
+        let places: Vec<VarId> = (declaration.results.iter().chain(&declaration.parameters))
+            .filter_map(|parameter| if let Parameter::Variable(id) = parameter { Some(*id) } else { None })
+            .collect();
+        let variables = results.iter().chain(&parameters).filter(|declared| !declared.is_register).count();
+        if !declaration.name.is_empty() && places.len() != variables {
+            return self.fail(span, format!("`{name}` was declared with other parameters"));
+        }
+
+        let name = name.into();
+        self.function = Function { name, is_kernel, linkage, is_defined, tuning, unified, span, ..Function::default() };
+        self.owner = Some(id);
+        self.names.open_scope();
+        let mut places = places.into_iter();
+        self.function.results = self.add_parameters(results, &mut places);
+        self.function.parameters = self.add_parameters(parameters, &mut places);
+        if is_defined {
+            self.body();
+        }
+        self.names.close_scope();
+        self.owner = None;
+        self.module.functions[id.index()] = std::mem::take(&mut self.function);
+        self.module.items.push(if is_defined { Item::Definition(id) } else { Item::Declaration(id) });
+        Ok(())
+    }
+
+    pub(super) fn parameter_list(&mut self) -> Parsed<Vec<Declared<'a>>> {
+        if self.token == Token::OpenParen { self.parenthesised(Self::parameter) } else { Ok(Vec::new()) }
+    }
+
+    fn add_parameters(&mut self, list: Vec<Declared<'a>>, places: &mut impl Iterator<Item = VarId>) -> Vec<Parameter> {
+        let mut parameters = Vec::new();
+        for Declared { name, is_register, variable } in list {
+            let Variable { ty, vector, span, .. } = variable;
+            let symbol = if is_register {
+                let first = add_register(&mut self.function.registers, name, ty, vector, span);
+                parameters.extend((0..vector).map(|element| Parameter::Register(RegId(first.0 + element))));
+                Symbol::Register { first, vector }
+            } else {
+                let id = places.next().unwrap_or(self.next_variable());
+                let variable = Variable { owner: self.owner, ..variable };
+                match self.module.variables.get_mut(id.index()) {
+                    Some(place) => *place = variable,
+                    None => self.module.variables.push(variable),
+                }
+                parameters.push(Parameter::Variable(id));
+                Symbol::Variable(id)
+            };
+            if self.function.is_defined && name != "_" {
+                // A repeated name is reported, and the body is still worth reading.
+                _ = self.declare(name, span, symbol);
+            }
+        }
+        parameters
+    }
+
+    pub(super) fn tuning(&mut self) -> Parsed<Tuning> {
+        let mut tuning = Tuning::default();
+        loop {
+            let directive = self.slice();
+            match directive {
+                ".maxntid" => tuning.max_threads = Some(self.extents()?),
+                ".reqntid" => tuning.required_threads = Some(self.extents()?),
+                ".reqnctapercluster" => tuning.required_cluster = Some(self.extents()?),
+                ".maxclusterrank" => tuning.max_cluster_rank = Some(self.argument()?),
+                ".maxnreg" => tuning.max_registers = Some(self.argument()?),
+                ".minnctapersm" | ".maxnctapersm" => tuning.min_blocks = Some(self.argument()?),
+                ".explicitcluster" => tuning.explicit_cluster = self.eat(Token::Dotted),
+                ".blocksareclusters" => tuning.blocks_are_clusters = self.eat(Token::Dotted),
+                ".noreturn" => tuning.hints.push(self.advance().into()),
+                ".pragma" => tuning.hints.push(self.pragma()?),
+                ".abi_preserve" | ".abi_preserve_control" | ".local_maxnreg" => {
+                    tuning.hints.push(format!("{directive} {}", self.argument()?));
+                }
+                _ => return Ok(tuning),
+            }
+        }
+    }
+
+    fn argument(&mut self) -> Parsed<u32> {
+        self.advance();
+        self.number()
+    }
+
+    fn extents(&mut self) -> Parsed<[u32; 3]> {
+        let mut extents = [self.argument()?, 1, 1];
+        for extent in &mut extents[1..] {
+            if self.eat(Token::Comma) {
+                *extent = self.number()?;
+            }
+        }
+        Ok(extents)
+    }
+}

@@ -1,0 +1,116 @@
+//! A recursive-descent parser that resolves names as it goes. After an error it resumes at the next statement.
+
+mod body;
+mod cursor;
+mod expression;
+mod function;
+mod initialiser;
+mod instruction;
+mod labels;
+mod module;
+mod names;
+mod operand;
+mod variable;
+
+use logos::{Lexer, Logos};
+use rustc_hash::FxHashMap;
+
+use crate::lexer::Token;
+use crate::{Error, FuncId, Function, Loc, LocId, Module, Span, error, limits};
+
+/// Parses as much as it can. The module leaves out each statement that has an error, and all its indices are valid.
+pub fn parse(text: &str) -> (Module, Vec<Error>) {
+    if let Some(error) = too_long(text) {
+        return (Module::default(), vec![error]);
+    }
+    let mut parser = Parser::new(text);
+    parser.module();
+    (parser.module, error::place(parser.errors, text))
+}
+
+fn too_long(text: &str) -> Option<Error> {
+    (text.len() > limits::TEXT_BYTES).then(|| {
+        let message = format!("the PTX is longer than the limit of {} MiB", limits::TEXT_BYTES >> 20);
+        Error { line: 1, column: 1, ..Error::new(Span::default(), message) }
+    })
+}
+
+/// The statement has an error, which has been recorded.
+struct Failed;
+
+type Parsed<T = ()> = Result<T, Failed>;
+
+struct Parser<'a> {
+    text: &'a str,
+    lexer: Lexer<'a, Token>,
+    /// The next token, not yet consumed.
+    token: Token,
+    span: Span,
+    /// Where the last consumed token ends.
+    consumed: u32,
+    errors: Vec<Error>,
+    /// What has been charged to [`limits::IMPLIED_ELEMENTS`].
+    implied_elements: u64,
+
+    module: Module,
+    names: names::Names<'a>,
+    /// Libraries repeat a few hundred mnemonics millions of times.
+    mnemonics: FxHashMap<&'a str, instruction::Mnemonic>,
+    loc_ids: FxHashMap<Loc, LocId>,
+    /// The latest `.loc` for each file, line and column, which is the one that an `inlined_at` means.
+    latest_locs: FxHashMap<[u32; 3], LocId>,
+
+    /// The function being parsed.
+    function: Function,
+    owner: Option<FuncId>,
+    labels: labels::Labels<'a>,
+    loc: Option<LocId>,
+}
+
+impl<'a> Parser<'a> {
+    fn new(text: &'a str) -> Self {
+        let mut parser = Self {
+            text,
+            lexer: Token::lexer(text),
+            token: Token::End,
+            span: Span::default(),
+            consumed: 0,
+            errors: Vec::new(),
+            implied_elements: 0,
+            module: Module { address_size: 64, ..Module::default() },
+            names: names::Names::default(),
+            mnemonics: FxHashMap::default(),
+            loc_ids: FxHashMap::default(),
+            latest_locs: FxHashMap::default(),
+            function: Function::default(),
+            owner: None,
+            labels: labels::Labels::default(),
+            loc: None,
+        };
+        parser.advance();
+        parser
+    }
+
+    fn report(&mut self, error: Error) -> Failed {
+        self.errors.push(error);
+        Failed
+    }
+
+    fn fail<T>(&mut self, span: Span, message: impl Into<String>) -> Parsed<T> {
+        Err(self.report(Error::new(span, message)))
+    }
+
+    fn is_done(&self) -> bool {
+        self.token == Token::End || self.errors.len() >= limits::ERRORS
+    }
+
+    fn imply_elements(&mut self, count: u64, span: Span) -> Parsed {
+        let total = self.implied_elements.saturating_add(count);
+        if total > limits::IMPLIED_ELEMENTS {
+            return self
+                .fail(span, format!("this implies more elements than the limit of {}", limits::IMPLIED_ELEMENTS));
+        }
+        self.implied_elements = total;
+        Ok(())
+    }
+}

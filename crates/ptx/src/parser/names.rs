@@ -1,0 +1,171 @@
+//! Scopes, and what each name in them stands for.
+
+use rustc_hash::FxHashMap;
+
+use super::{Failed, Parsed, Parser};
+use crate::error::did_you_mean;
+use crate::{Error, FuncId, RegId, Register, Span, SpecialRegister, Type, VarId};
+
+#[derive(Clone, Copy)]
+pub(super) enum Symbol {
+    /// A vector's elements follow its first.
+    Register {
+        first: RegId,
+        vector: u32,
+    },
+    Variable(VarId),
+    Function(FuncId),
+}
+
+/// What a declaration such as `%r<100>` declares.
+#[derive(Clone, Copy)]
+pub(super) enum Members {
+    /// Each is created when it is first used, so that a huge range costs nothing.
+    Registers {
+        ty: Type,
+        vector: u32,
+    },
+    Variables {
+        first: VarId,
+    },
+}
+
+#[derive(Clone, Copy)]
+struct Range {
+    count: u32,
+    members: Members,
+    span: Span,
+}
+
+/// Each name has a stack of meanings, with the depth of the scope that gave each.
+struct Shadowing<'a, T> {
+    meanings: FxHashMap<&'a str, smallvec::SmallVec<[(usize, T); 1]>>,
+    declared: Vec<(usize, &'a str)>,
+}
+
+impl<T> Default for Shadowing<'_, T> {
+    fn default() -> Self {
+        Self { meanings: FxHashMap::default(), declared: Vec::new() }
+    }
+}
+
+impl<'a, T: Copy> Shadowing<'a, T> {
+    fn innermost_first(&self, name: &str) -> impl Iterator<Item = (usize, T)> {
+        self.meanings.get(name).into_iter().flatten().rev().copied()
+    }
+
+    /// False if the scope already has the name.
+    fn declare(&mut self, depth: usize, name: &'a str, meaning: T) -> bool {
+        let stack = self.meanings.entry(name).or_default();
+        let is_new = stack.last().is_none_or(|&(other, _)| other != depth);
+        if is_new {
+            stack.push((depth, meaning));
+            self.declared.push((depth, name));
+        }
+        is_new
+    }
+
+    fn close(&mut self, depth: usize) {
+        while let Some((_, name)) = self.declared.pop_if(|(other, _)| *other == depth) {
+            self.meanings.get_mut(name).and_then(|stack| stack.pop());
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Names<'a> {
+    /// 0 for the module.
+    depth: usize,
+    single: Shadowing<'a, Symbol>,
+    ranges: Shadowing<'a, Range>,
+    /// The members that have been used, by where their range is declared and their number in it.
+    members: FxHashMap<(u32, u32), RegId>,
+}
+
+impl Names<'_> {
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    pub fn open_scope(&mut self) {
+        self.depth += 1;
+    }
+
+    pub fn close_scope(&mut self) {
+        self.single.close(self.depth);
+        self.ranges.close(self.depth);
+        self.depth -= 1;
+        if self.depth == 0 {
+            self.members = FxHashMap::default();
+        }
+    }
+
+    pub fn in_this_scope(&self, name: &str) -> Option<Symbol> {
+        self.single.innermost_first(name).next().filter(|&(depth, _)| depth == self.depth).map(|(_, symbol)| symbol)
+    }
+
+    /// The innermost range that has this name as a member, its depth, and the member's number.
+    fn range_of(&self, name: &str) -> Option<(usize, Range, u32)> {
+        let (prefix, number) = split_number(name)?;
+        let (depth, range) = self.ranges.innermost_first(prefix).find(|(_, range)| number < range.count)?;
+        Some((depth, range, number))
+    }
+}
+
+fn split_number(name: &str) -> Option<(&str, u32)> {
+    let digits = name.bytes().rev().take_while(u8::is_ascii_digit).count();
+    let (prefix, number) = name.split_at(name.len() - digits);
+    Some((prefix, number.parse().ok()?))
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn declare(&mut self, name: &'a str, span: Span, symbol: Symbol) -> Parsed {
+        if self.names.single.declare(self.names.depth, name, symbol) { Ok(()) } else { Err(self.duplicate(name, span)) }
+    }
+
+    pub(super) fn declare_range(&mut self, name: &'a str, span: Span, count: u32, members: Members) -> Parsed {
+        let range = Range { count, members, span };
+        if self.names.ranges.declare(self.names.depth, name, range) { Ok(()) } else { Err(self.duplicate(name, span)) }
+    }
+
+    pub(super) fn duplicate(&mut self, name: &str, span: Span) -> Failed {
+        let help = self.owner.map(|_| "rename it, or give it a scope of its own with `{` and `}`".to_owned());
+        self.report(Error::new(span, format!("`{name}` is already declared in this scope")).help(help))
+    }
+
+    pub(super) fn lookup(&mut self, name: &str) -> Option<Symbol> {
+        let single = self.names.single.innermost_first(name).next();
+        let in_range = self.names.range_of(name).filter(|(depth, ..)| single.is_none_or(|(other, _)| *depth > other));
+        let Some((_, range, number)) = in_range else { return single.map(|(_, symbol)| symbol) };
+        Some(match range.members {
+            Members::Variables { first } => Symbol::Variable(VarId(first.0 + number)),
+            Members::Registers { ty, vector } => {
+                let registers = &mut self.function.registers;
+                let create = || add_register(registers, name, ty, vector, range.span);
+                Symbol::Register {
+                    first: *self.names.members.entry((range.span.start, number)).or_insert_with(create),
+                    vector,
+                }
+            }
+        })
+    }
+
+    pub(super) fn undeclared(&mut self, name: &str, span: Span) -> Failed {
+        let past_range = split_number(name).and_then(|(prefix, _)| {
+            let (_, range) = self.names.ranges.innermost_first(prefix).next()?;
+            Some(format!("`{prefix}<{}>` ends at `{prefix}{}`", range.count, range.count.checked_sub(1)?))
+        });
+        let special = || did_you_mean("%", name.strip_prefix('%')?, SpecialRegister::all().map(|special| special.name));
+        let declared = || did_you_mean("", name, self.names.single.declared.iter().map(|&(_, name)| name));
+        let help = past_range.or_else(declared).or_else(special);
+        self.report(Error::new(span, format!("`{name}` is not declared")).help(help))
+    }
+}
+
+/// Adds a register, or the elements of a vector register, and returns the first.
+pub(super) fn add_register(registers: &mut Vec<Register>, name: &str, ty: Type, vector: u32, span: Span) -> RegId {
+    let first = RegId(registers.len() as u32);
+    let suffixes = if vector == 1 { &[""][..] } else { &[".x", ".y", ".z", ".w"][..vector as usize] };
+    registers.extend(suffixes.iter().map(|suffix| Register { name: [name, suffix].concat(), ty, span }));
+    first
+}
