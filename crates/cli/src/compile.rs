@@ -9,20 +9,23 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use warpcheck_input::nvcc::Search;
 
-use crate::options::Common;
+use crate::settings::Settings;
 
 /// nvcc pastes paths between double quotes into shell commands, where these keep their meaning.
 const SHELL_SYNTAX: [char; 4] = ['$', '`', '"', '\\'];
 
 /// Whether `input` needs building. If not, `--nvcc-flags` would be ignored, and is refused.
-pub fn is_source(input: &Path, options: &Common) -> Result<bool> {
+pub fn is_source(input: &Path, settings: &Settings) -> Result<bool> {
     let is_source = input.extension().is_some_and(|extension| extension == "cu");
-    ensure!(is_source || options.nvcc_flags().is_empty(), "--nvcc-flags is for a .cu file, which {input:?} is not");
+    ensure!(
+        is_source || settings.options.nvcc_flags.is_empty(),
+        "--nvcc-flags is for a .cu file, which {input:?} is not"
+    );
     Ok(is_source)
 }
 
 /// nvcc's own messages go to standard error.
-pub fn compile(source: &Path, output: &Path, more: &[&OsStr], options: &Common) -> Result<()> {
+pub fn compile(source: &Path, output: &Path, more: &[&OsStr], settings: &Settings) -> Result<()> {
     File::open(source).with_context(|| format!("cannot read {source:?}"))?;
     let absolute = path::absolute(source)?;
     ensure!(
@@ -31,7 +34,7 @@ pub fn compile(source: &Path, output: &Path, more: &[&OsStr], options: &Common) 
     );
     let nvcc = Search::from_environment().find()?;
     let status = nvcc
-        .command(&options.nvcc_flags(), options.device)
+        .command(&settings.nvcc_flags, settings.sm)
         .arg(absolute)
         .args(more)
         .arg("-o")

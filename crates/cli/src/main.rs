@@ -2,9 +2,13 @@
 
 mod child;
 mod compile;
+mod config;
+mod destination;
+mod files;
 mod options;
 mod reporter;
 mod run;
+mod settings;
 
 use std::io::{self, Write};
 use std::panic;
@@ -13,7 +17,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use warpcheck_input::toolkit::Toolkit;
-use warpcheck_report::text::inert;
+use warpcheck_report::output::text::inert;
 
 /// There is a finding of severity error or warning.
 const FAULTS_FOUND: u8 = 1;
@@ -34,7 +38,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a CUDA program on the CPU with every checker on
-    Run(run::Options),
+    Run(Box<run::Options>),
     /// Manage NVIDIA's compiler, which only .cu input needs
     #[command(subcommand)]
     Toolkit(ToolkitCommand),
@@ -49,7 +53,7 @@ enum ToolkitCommand {
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     let status = panic::catch_unwind(|| match command {
-        Command::Run(options) => run::run(options),
+        Command::Run(options) => run::run(*options),
         Command::Toolkit(ToolkitCommand::Install) => install_toolkit(),
     });
     match status {

@@ -1,45 +1,77 @@
-//! The options that `run` and `launch` share.
+//! The options that several commands share.
 
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::thread;
 
 use clap::{Args, ValueEnum};
-use warpcheck_report::{Policy, RuleSet};
+use warpcheck_report::RuleSet;
 use warpcheck_simd::Level;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
+    #[default]
     Text,
     Json,
+    /// SARIF 2.1.0
+    Sarif,
+    /// Annotations for GitHub Actions
+    Github,
 }
 
-#[derive(Args)]
-pub struct Common {
+/// For every command that reports. [`crate::settings::Settings`] joins them with `warpcheck.toml`.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Report")]
+pub struct Reporting {
     /// The form of the report
     #[arg(long, value_enum, default_value = "text")]
     pub format: Format,
 
-    /// Write the report here instead of to standard error
+    /// Write the report to this file
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 
-    /// More flags for nvcc, when the input is a .cu file
-    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = words)]
-    nvcc_flags: Vec<Words>,
-
-    /// The rules to check: all, none, or names separated by commas
-    #[arg(long, value_name = "LIST", default_value = "all")]
-    checks: RuleSet,
+    /// The rules to check: all, none, or names separated by commas [default: all]
+    #[arg(long, value_name = "LIST")]
+    pub checks: Option<RuleSet>,
 
     /// Leave this rule's findings out of the report
     #[arg(long, value_name = "RULE")]
-    allow: Vec<RuleSet>,
+    pub allow: Vec<RuleSet>,
 
     /// Make this rule's notes and warnings errors
     #[arg(long, value_name = "RULE")]
-    deny: Vec<RuleSet>,
+    pub deny: Vec<RuleSet>,
 
+    /// Leave out the findings that this file lists
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Vec<PathBuf>,
+
+    /// Accept all present findings, and list them in this file
+    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    pub write_baseline: Option<PathBuf>,
+
+    /// Read this file instead of the nearest warpcheck.toml
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Read no warpcheck.toml
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
+
+    /// More flags for nvcc, when the input is a .cu file
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = words, help_heading = "Target")]
+    pub nvcc_flags: Vec<Words>,
+
+    /// The GPU to check for [default: sm_90]
+    #[arg(long, value_name = "SM", help_heading = "Target")]
+    pub device: Option<String>,
+}
+
+/// For the commands that run kernels.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Schedule")]
+pub struct Schedule {
     /// How many CPU threads run a kernel [default: one for each core; 1 with --seeds]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -52,28 +84,15 @@ pub struct Common {
     #[arg(long, value_name = "N")]
     seeds: Option<NonZero<u32>>,
 
-    /// The GPU whose limits apply
-    #[arg(long, value_name = "SM", default_value = "sm_90", value_parser = device)]
-    pub device: u32,
-
     /// Use this vector instruction set instead of the CPU's best: portable, avx2 or avx512
     #[arg(long, value_name = "LEVEL", env = "WARPCHECK_SIMD", value_parser = level)]
     simd: Option<Level>,
 }
 
 #[derive(Clone)]
-struct Words(Vec<String>);
+pub struct Words(pub Vec<String>);
 
-impl Common {
-    pub fn policy(&self) -> Policy {
-        let union = |sets: &[RuleSet]| sets.iter().flat_map(|set| set.iter()).collect();
-        Policy { checks: self.checks, allow: union(&self.allow), deny: union(&self.deny) }
-    }
-
-    pub fn nvcc_flags(&self) -> Vec<String> {
-        self.nvcc_flags.iter().flat_map(|words| words.0.clone()).collect()
-    }
-
+impl Schedule {
     pub fn seeds(&self) -> impl Iterator<Item = u64> {
         (0..self.seeds.map_or(1, NonZero::get)).map(|offset| self.seed.wrapping_add(offset.into()))
     }
@@ -91,13 +110,14 @@ impl Common {
         }
     }
 
+    /// The options that bring one of several schedules back.
+    pub fn replay(&self, seed: u64) -> Option<String> {
+        self.tries_seeds().then(|| format!("--seed {seed} --threads {}", self.threads()))
+    }
+
     pub fn level(&self) -> Level {
         self.simd.unwrap_or_else(Level::best)
     }
-}
-
-fn device(name: &str) -> Result<u32, &'static str> {
-    name.strip_prefix("sm_").and_then(|number| number.parse().ok()).ok_or("expected a name such as sm_90")
 }
 
 fn words(line: &str) -> Result<Words, &'static str> {

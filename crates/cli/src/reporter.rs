@@ -1,26 +1,24 @@
-//! Writes the report: text as the findings arrive, or JSON at the end.
+//! Writes the report: text and annotations as the findings arrive, or a document at the end.
 
-use std::env;
-use std::fs::{self, File};
-use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use warpcheck_report::text::{self, Renderer};
-use warpcheck_report::{Message, Report};
+use warpcheck_report::Message;
+use warpcheck_report::output::text::{self, Renderer};
+use warpcheck_report::output::{Baseline, Report, counted, github, json, sarif};
 
-use crate::options::{Common, Format};
-use crate::{COULD_NOT_CHECK, FAULTS_FOUND, tell};
+use crate::destination::{Destination, Stream};
+use crate::options::{Format, Schedule};
+use crate::settings::Settings;
+use crate::{COULD_NOT_CHECK, FAULTS_FOUND, files, tell};
 
 pub struct Reporter<'a> {
-    options: &'a Common,
-    report: Report,
-    pub renderer: Renderer,
-    /// Standard error if `None`.
-    file: Option<File>,
-    /// The file keeps its old contents until there is something to replace them with.
-    has_written: bool,
+    settings: &'a Settings,
+    pub report: Report,
+    destination: Destination,
+    /// The options that bring the present schedule back, if it is one of several.
+    replay: Option<String>,
     /// Kept for the end, so that a full disk does not abandon a running program.
     write_error: Option<io::Error>,
     findings_shown: usize,
@@ -28,34 +26,29 @@ pub struct Reporter<'a> {
 }
 
 impl<'a> Reporter<'a> {
-    /// The report may not overwrite any of `inputs`.
-    pub fn new<'i>(options: &'a Common, inputs: impl IntoIterator<Item = &'i Path>) -> Result<Self> {
-        let mut file = None;
-        if let Some(path) = &options.output {
-            ensure!(!inputs.into_iter().any(|input| same_file(input, path)), "--output {path:?} is also the input");
-            let opened = File::options().append(true).create(true).open(path);
-            file = Some(opened.with_context(|| format!("cannot write the report to {path:?}"))?);
-        }
-        let declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-            || env::var_os("TERM").is_some_and(|name| name == "dumb");
-        let colour = file.is_none() && io::stderr().is_terminal() && !declined;
+    /// The report goes to `stream` unless `--output` names a file, which may not be one of `inputs`.
+    pub fn new<'i>(settings: &'a Settings, stream: Stream, inputs: impl IntoIterator<Item = &'i Path>) -> Result<Self> {
+        let destination = match &settings.options.output {
+            Some(path) => {
+                let is_input = inputs.into_iter().any(|input| files::same_file(input, path));
+                ensure!(!is_input, "--output {path:?} is also the input");
+                Destination::file(path).with_context(|| format!("cannot write the report to {path:?}"))?
+            }
+            None => Destination::stream(stream)?,
+        };
         Ok(Self {
-            options,
-            report: Report::new(options.policy()),
-            renderer: Renderer::new(colour, env::current_dir().unwrap_or_default()),
-            file,
-            has_written: false,
+            settings,
+            report: settings.report(),
+            destination,
+            replay: None,
             write_error: None,
             findings_shown: 0,
             unsupported_shown: 0,
         })
     }
 
-    pub fn report(&self) -> &Report {
-        &self.report
-    }
-
-    pub fn start_run(&mut self, seed: u64) {
+    pub fn start_run(&mut self, schedule: &Schedule, seed: u64) {
+        self.replay = schedule.replay(seed);
         self.report.start_run(seed);
     }
 
@@ -69,61 +62,62 @@ impl<'a> Reporter<'a> {
         self.show_news();
     }
 
-    /// Ends the report, and gives the exit status.
-    pub fn finish(mut self, program_status: u8) -> Result<u8> {
-        match self.options.format {
-            Format::Text => self.write(&format!("warpcheck: {}\n", text::summary(&self.report))),
-            Format::Json => self.write(&self.report.to_json()),
-        }
-        if let Some(error) = self.write_error {
-            return Err(error).context("cannot write the report");
-        }
-        if let Some(unsupported) = self.report.unsupported().first() {
-            if self.file.is_some() {
+    /// Ends the report of a command that ran kernels, and gives the exit status.
+    pub fn finish_launches(self, program_status: u8) -> Result<u8> {
+        let launches = self.report.kernels().values().map(|kernel| kernel.launches as usize).sum();
+        self.finish(&counted(launches, "launch", "launches"), program_status)
+    }
+
+    /// `scope` says what was checked, such as "2 files".
+    pub fn finish(self, scope: &str, program_status: u8) -> Result<u8> {
+        let (report, options) = (&self.report, &self.settings.options);
+        let ending = match options.format {
+            Format::Text | Format::Github => format!("warpcheck: {}\n", text::summary(report, scope)),
+            Format::Json => json::render(report),
+            Format::Sarif => sarif::render(report),
+        };
+        self.write_error.map_or_else(|| self.destination.finish(&ending), Err).context("cannot write the report")?;
+        if let Some(unsupported) = report.unsupported().first() {
+            if options.output.is_some() {
                 tell(&format!("cannot check: {}", unsupported.message));
             }
+            ensure!(options.write_baseline.is_none(), "the check is incomplete, so no baseline was written");
             return Ok(COULD_NOT_CHECK);
         }
-        Ok(if self.report.has_faults() { FAULTS_FOUND } else { program_status })
+        if let Some(path) = &options.write_baseline {
+            let write = || files::replace(path, &[Baseline::write(report, &files::folder_of(path)?).as_bytes()]);
+            write().with_context(|| format!("cannot write the baseline {path:?}"))?;
+            return Ok(program_status);
+        }
+        Ok(if report.has_faults() { FAULTS_FOUND } else { program_status })
     }
 
     fn show_news(&mut self) {
-        if self.options.format != Format::Text {
+        let (format, sources) = (self.settings.options.format, self.report.sources());
+        let (entries, unsupported) = (self.report.entries(), self.report.unsupported());
+        let (findings, limits) = (&entries[self.findings_shown..], &unsupported[self.unsupported_shown..]);
+        if findings.is_empty() && limits.is_empty() {
             return;
         }
-        while let Some(entry) = self.report.entries().get(self.findings_shown) {
-            let mut finding = entry.finding.clone();
-            if self.options.tries_seeds() {
-                finding =
-                    finding.note(format!("replay with --seed {} --threads {}", entry.seed, self.options.threads()));
+        (self.findings_shown, self.unsupported_shown) = (entries.len(), unsupported.len());
+        let findings = findings.iter().map(|entry| match &self.replay {
+            Some(options) => entry.finding.clone().note(format!("replay with {options}")),
+            None => entry.finding.clone(),
+        });
+        let renderer = Renderer { colour: self.destination.wants_colour(), sources };
+        let news: String = match format {
+            Format::Json | Format::Sarif => return,
+            Format::Text => findings
+                .map(|it| renderer.finding(&it))
+                .chain(limits.iter().map(|it| renderer.unsupported(it)))
+                .collect(),
+            Format::Github => {
+                let limits = limits.iter().map(|it| github::unsupported(it, sources));
+                findings.map(|it| github::finding(&it, sources)).chain(limits).collect()
             }
-            let text = self.renderer.finding(&finding);
-            self.write(&text);
-            self.findings_shown += 1;
-        }
-        while let Some(unsupported) = self.report.unsupported().get(self.unsupported_shown) {
-            let text = self.renderer.unsupported(unsupported);
-            self.write(&text);
-            self.unsupported_shown += 1;
-        }
-    }
-
-    fn write(&mut self, text: &str) {
-        let mut attempt = || {
-            let Some(file) = &mut self.file else { return io::stderr().write_all(text.as_bytes()) };
-            if !self.has_written && file.metadata()?.is_file() {
-                file.set_len(0)?;
-            }
-            self.has_written = true;
-            file.write_all(text.as_bytes())
         };
-        if let Err(error) = attempt() {
+        if let Err(error) = self.destination.append(&news) {
             self.write_error.get_or_insert(error);
         }
     }
-}
-
-pub fn same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path| fs::metadata(path).ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()));
-    identity(a).is_some_and(|a| Some(a) == identity(b))
 }

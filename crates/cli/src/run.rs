@@ -12,15 +12,14 @@ use clap::{Args, ValueEnum};
 use warpcheck_report::{Message, Session, Unsupported};
 
 use crate::child::{self, Supervisor};
-use crate::options::{Common, Format};
+use crate::destination::Stream;
+use crate::options::{Format, Reporting, Schedule};
 use crate::reporter::Reporter;
+use crate::settings::Settings;
 use crate::{compile, tell};
 
 #[derive(Args)]
 pub struct Options {
-    #[command(flatten)]
-    common: Common,
-
     /// Which blocks that were never freed count as leaks
     #[arg(long, value_enum, value_name = "KIND", default_value = "lost")]
     leak_check: LeakCheck,
@@ -28,6 +27,12 @@ pub struct Options {
     /// Any executable (./app, python3, ctest) or a .cu file, which is built first; then its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    schedule: Schedule,
+
+    #[command(flatten)]
+    reporting: Reporting,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -39,56 +44,56 @@ enum LeakCheck {
 }
 
 pub fn run(options: Options) -> Result<u8> {
-    let common = &options.common;
+    let (settings, schedule) = (&Settings::new(options.reporting)?, &options.schedule);
     let (input, arguments) = (Path::new(&options.command[0]), &options.command[1..]);
     let scratch = tempfile::Builder::new().prefix("warpcheck-").tempdir().context("cannot make a temporary folder")?;
     let libraries = scratch.path().join("lib");
     warpcheck_inject::write_libraries(&libraries).context("cannot write the CUDA libraries")?;
 
     let mut program = PathBuf::from(input);
-    if compile::is_source(input, common)? {
+    if compile::is_source(input, settings)? {
         program = scratch.path().join("program");
-        compile::compile(input, &program, &["-L".as_ref(), libraries.as_ref()], common)?;
+        compile::compile(input, &program, &["-L".as_ref(), libraries.as_ref()], settings)?;
     } else if input.extension().is_some_and(|extension| extension == "ptx") {
         bail!("{input:?} has no host program; `warpcheck launch` runs one of its kernels");
     }
 
-    let mut reporter = Reporter::new(common, [input])?;
+    let mut reporter = Reporter::new(settings, Stream::Error, [input])?;
     let mut supervisor = Supervisor::new()?;
     let mut first_failure = 0;
-    for seed in common.seeds() {
+    for seed in schedule.seeds() {
         let channel = scratch.path().join(format!("messages-{seed}"));
         let mut inbox = Inbox::create(&channel)?;
         let session = Session {
             channel,
-            threads: common.threads(),
+            threads: schedule.threads(),
             seed,
-            checks: common.policy().reported(),
+            checks: settings.policy.reported(),
             full_leak_check: options.leak_check == LeakCheck::Full,
-            device: format!("sm_{}", common.device),
-            simd: Some(common.level().name().into()),
+            device: format!("sm_{}", settings.sm),
+            simd: Some(schedule.level().name().into()),
         };
         let mut command = Command::new(&program);
         command.args(arguments).env(Session::VARIABLE, session.to_json()?);
         warpcheck_inject::prepare(&mut command, &libraries)?;
         let child = child::spawn(&mut command).map_err(|error| cannot_start(input, error))?;
 
-        reporter.start_run(seed);
+        reporter.start_run(schedule, seed);
         let status = supervisor.wait(child, || inbox.deliver(&mut reporter))?;
         reporter.finish_run();
 
-        if let Some(remark) = remark_on(status, seed, common) {
+        if let Some(remark) = remark_on(status, schedule.replay(seed), &settings.options) {
             tell(&remark);
         }
         if first_failure == 0 {
             // A shell's number for death by a signal.
             first_failure = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8;
         }
-        if supervisor.interrupted() || !reporter.report().unsupported().is_empty() {
+        if supervisor.interrupted() || !reporter.report.unsupported().is_empty() {
             break;
         }
     }
-    reporter.finish(first_failure)
+    reporter.finish_launches(first_failure)
 }
 
 fn cannot_start(program: &Path, error: io::Error) -> anyhow::Error {
@@ -100,11 +105,11 @@ fn cannot_start(program: &Path, error: io::Error) -> anyhow::Error {
 }
 
 /// What the exit status would otherwise hide.
-fn remark_on(status: ExitStatus, seed: u64, options: &Common) -> Option<String> {
-    let json_on_stderr = options.format == Format::Json && options.output.is_none();
-    let worth_saying = status.signal().is_some() || (options.tries_seeds() && !status.success());
-    let schedule = if options.tries_seeds() { format!(" under --seed {seed}") } else { String::new() };
-    (worth_saying && !json_on_stderr).then(|| format!("the program ended with {status}{schedule}"))
+fn remark_on(status: ExitStatus, replay: Option<String>, options: &Reporting) -> Option<String> {
+    let document_on_stderr = matches!(options.format, Format::Json | Format::Sarif) && options.output.is_none();
+    let worth_saying = status.signal().is_some() || (replay.is_some() && !status.success());
+    let schedule = replay.map(|options| format!(" under {options}")).unwrap_or_default();
+    (worth_saying && !document_on_stderr).then(|| format!("the program ended with {status}{schedule}"))
 }
 
 /// The reading end of the file to which every checked process appends. Unlike a pipe's, its contents outlast a crash,

@@ -79,6 +79,11 @@ pub fn best_for(versions: Vec<Ptx>, sm: u32) -> Option<Ptx> {
     versions.into_iter().min_by_key(|ptx| Target::of_text(&ptx.text).distance_from(sm))
 }
 
+/// A text file's bytes as text: UTF-8, unless a byte-order mark says otherwise.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into()
+}
+
 const UNNAMED: &str = "module";
 
 fn versions(image: &[u8], stem: &str) -> Result<Vec<Ptx>, Error> {
@@ -95,9 +100,9 @@ fn text(bytes: &[u8]) -> Result<String, Error> {
     if bytes.len() > LARGEST_MODULE {
         return Err(Error::MODULE_TOO_LARGE);
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    let text = text.trim_end_matches('\0');
-    if text.contains(".version") { Ok(text.into()) } else { Err(Error::Unrecognised) }
+    let mut text = decode(bytes);
+    text.truncate(text.trim_end_matches('\0').len());
+    if text.contains(".version") { Ok(text) } else { Err(Error::Unrecognised) }
 }
 
 /// A little-endian number of `size` bytes.

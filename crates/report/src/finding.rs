@@ -1,5 +1,7 @@
 //! A finding is data: checkers build it, and only the command line renders it.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Rule;
@@ -20,14 +22,40 @@ pub enum Severity {
 pub struct Location {
     pub file: Option<String>,
     pub line: Option<u32>,
-    /// Counted from 1.
+    /// In bytes, counted from 1.
     pub column: Option<u32>,
+    /// How many bytes to underline. With `None`, it is the statement or expression that starts at the column.
+    pub length: Option<u32>,
     pub ptx_line: Option<u32>,
     /// The function, with an offset for host code that has no debug information.
     pub function: Option<String>,
     /// The PTX instruction, shown when the source cannot be read.
     pub instruction: Option<String>,
     pub label: String,
+}
+
+impl Location {
+    /// The place of a range of bytes in a file's `text`. Only the range's first line is underlined.
+    pub fn spanning(file: impl Into<String>, text: &str, range: Range<usize>) -> Self {
+        let before = &text.as_bytes()[..range.start];
+        let line_start = before.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1);
+        Self {
+            file: Some(file.into()),
+            line: Some(before.iter().filter(|&&byte| byte == b'\n').count() as u32 + 1),
+            column: Some((range.start - line_start) as u32 + 1),
+            length: Some(range.len() as u32),
+            ..Self::default()
+        }
+    }
+}
+
+/// One replacement in a file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Edit {
+    pub file: String,
+    /// Bytes of the file's text as UTF-8, after any byte-order mark. An empty range inserts.
+    pub range: Range<usize>,
+    pub replacement: String,
 }
 
 /// One fault, however many threads hit it.
@@ -47,6 +75,8 @@ pub struct Finding {
     /// Names the memory object involved, uniquely within its process. A race on an object explains the
     /// uninitialised reads of it, which are then left out of the report.
     pub object: Option<String>,
+    /// A mechanical repair, which `lint --fix` applies whole or not at all.
+    pub edits: Vec<Edit>,
 }
 
 impl Finding {
@@ -61,6 +91,7 @@ impl Finding {
             locations: Vec::new(),
             notes: Vec::new(),
             object: None,
+            edits: Vec::new(),
         }
     }
 
@@ -85,6 +116,12 @@ impl Finding {
 
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.notes.push(note.into());
+        self
+    }
+
+    /// Adds one step of the repair.
+    pub fn edit(mut self, file: impl Into<String>, range: Range<usize>, replacement: impl Into<String>) -> Self {
+        self.edits.push(Edit { file: file.into(), range, replacement: replacement.into() });
         self
     }
 }

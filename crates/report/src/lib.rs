@@ -1,14 +1,11 @@
 //! Findings, the list of rules, and their renderers. This crate knows nothing of PTX.
 
 mod finding;
-mod json;
-mod merge;
+#[cfg(feature = "output")]
+pub mod output;
 mod rule;
 mod session;
-#[cfg(feature = "text")]
-pub mod text;
 
-pub use finding::{Finding, Location, Severity, Unsupported};
-pub use merge::{Entry, KernelTotals, Policy, Report};
+pub use finding::{Edit, Finding, Location, Severity, Unsupported};
 pub use rule::{Rule, RuleSet, UnknownRule};
 pub use session::{Message, Session};

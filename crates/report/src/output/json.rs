@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::{Entry, KernelTotals, Report, Unsupported};
+use super::{Entry, KernelTotals, Report};
+use crate::Unsupported;
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -10,6 +11,7 @@ struct Document<'a> {
     findings: &'a [Entry],
     kernels: Vec<Kernel<'a>>,
     unsupported: &'a [Unsupported],
+    suppressed: usize,
 }
 
 #[derive(Serialize)]
@@ -19,25 +21,34 @@ struct Kernel<'a> {
     totals: &'a KernelTotals,
 }
 
-impl Report {
-    pub fn to_json(&self) -> String {
-        let kernels = self.kernels().iter().map(|(name, totals)| Kernel { name, totals }).collect();
-        let document = Document { version: 1, findings: self.entries(), kernels, unsupported: self.unsupported() };
-        serde_json::to_string_pretty(&document).expect("a report holds only strings and numbers") + "\n"
-    }
+pub fn render(report: &Report) -> String {
+    let document = Document {
+        version: 1,
+        findings: report.entries(),
+        kernels: report.kernels().iter().map(|(name, totals)| Kernel { name, totals }).collect(),
+        unsupported: report.unsupported(),
+        suppressed: report.suppressed(),
+    };
+    pretty(&document)
+}
+
+pub(super) fn pretty(document: &impl Serialize) -> String {
+    serde_json::to_string_pretty(document).expect("a report holds only strings and numbers") + "\n"
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
-    use crate::{Finding, Location, Message, Report, Rule};
+    use super::{Report, render};
+    use crate::{Finding, Location, Message, Rule};
 
     #[test]
     fn version_1_keeps_its_fields() {
         let location =
             Location { file: Some("copy.cu".into()), line: Some(4), ptx_line: Some(39), ..Location::default() };
         let finding = Finding::error(Rule::AddressSpace, "wrong space").at([location], "here").help("convert it");
+        let finding = finding.edit("copy.cu", 70..71, "r");
         let launch = Message::Launched { kernel: "copy(int*)".into(), thread_instructions: 672 };
         let mut report = Report::default();
         for message in
@@ -50,14 +61,16 @@ mod tests {
             "findings": [{
                 "rule": "address-space", "severity": "error", "message": "wrong space", "help": "convert it",
                 "kernel": "copy(int*)", "count": 1, "notes": [], "object": null, "seed": 0,
+                "edits": [{"file": "copy.cu", "range": {"start": 70, "end": 71}, "replacement": "r"}],
                 "locations": [{
                     "file": "copy.cu", "line": 4, "ptx_line": 39, "label": "here",
-                    "column": null, "function": null, "instruction": null,
+                    "column": null, "length": null, "function": null, "instruction": null,
                 }],
             }],
             "kernels": [{"name": "copy(int*)", "launches": 2, "thread_instructions": 1344}],
             "unsupported": [],
+            "suppressed": 0,
         });
-        assert_eq!(serde_json::from_str::<Value>(&report.to_json()).unwrap(), expected);
+        assert_eq!(serde_json::from_str::<Value>(&render(&report)).unwrap(), expected);
     }
 }

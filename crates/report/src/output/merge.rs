@@ -5,6 +5,7 @@ use std::mem;
 
 use serde::Serialize;
 
+use super::{Sources, Suppressions};
 use crate::{Finding, Location, Message, Rule, RuleSet, Severity, Unsupported};
 
 /// Which findings the user wants, and how loudly.
@@ -48,9 +49,12 @@ pub struct KernelTotals {
 #[derive(Debug, Default)]
 pub struct Report {
     policy: Policy,
+    suppressions: Suppressions,
+    sources: Sources,
     seed: u64,
     entries: Vec<Entry>,
     index: HashMap<Fault, usize>,
+    suppressed: HashSet<Fault>,
     /// Uninitialised reads, which a race on the same object may yet explain.
     held: Vec<Finding>,
     raced_objects: HashSet<String>,
@@ -91,8 +95,12 @@ impl Fault {
 }
 
 impl Report {
-    pub fn new(policy: Policy) -> Self {
-        Self { policy, ..Self::default() }
+    pub fn new(policy: Policy, suppressions: Suppressions, sources: Sources) -> Self {
+        Self { policy, suppressions, sources, ..Self::default() }
+    }
+
+    pub fn sources(&self) -> &Sources {
+        &self.sources
     }
 
     /// The messages that follow come from a run with this seed. Repeats of earlier runs' findings are not counted.
@@ -111,6 +119,11 @@ impl Report {
                 totals.thread_instructions = totals.thread_instructions.saturating_add(thread_instructions);
             }
         }
+    }
+
+    /// Lists a kernel that was checked without a launch.
+    pub fn add_kernel(&mut self, name: String) {
+        self.kernels.entry(name).or_default();
     }
 
     /// Adds the uninitialised reads that no race has explained.
@@ -140,6 +153,11 @@ impl Report {
         self.entries.iter().filter(|entry| entry.finding.severity == severity).count()
     }
 
+    /// How many faults a comment, a path's rules or a baseline kept out of the report.
+    pub fn suppressed(&self) -> usize {
+        self.suppressed.len()
+    }
+
     /// Whether there is an error or a warning.
     pub fn has_faults(&self) -> bool {
         self.count(Severity::Note) < self.entries.len()
@@ -158,14 +176,20 @@ impl Report {
         if finding.rule == Rule::UninitMemory { self.held.push(finding) } else { self.merge(finding) }
     }
 
-    fn merge(&mut self, finding: Finding) {
-        let position = *self.index.entry(Fault::of(&finding)).or_insert(self.entries.len());
-        match self.entries.get_mut(position) {
-            None => self.entries.push(Entry { finding, seed: self.seed }),
-            Some(entry) if entry.seed == self.seed => {
-                entry.finding.count = entry.finding.count.saturating_add(finding.count);
+    fn merge(&mut self, mut finding: Finding) {
+        let fault = Fault::of(&finding);
+        match self.index.get(&fault) {
+            Some(&position) if self.entries[position].seed == self.seed => {
+                let count = &mut self.entries[position].finding.count;
+                *count = count.saturating_add(finding.count);
             }
             Some(_) => {}
+            // The same code may be allowed from one caller and not from another, so this is asked each time.
+            None if self.suppressions.cover(&mut finding, &self.sources) => _ = self.suppressed.insert(fault),
+            None => {
+                self.index.insert(fault, self.entries.len());
+                self.entries.push(Entry { finding, seed: self.seed });
+            }
         }
     }
 }
@@ -180,7 +204,7 @@ mod tests {
     }
 
     fn report_of(policy: Policy, findings: impl IntoIterator<Item = Finding>) -> Report {
-        let mut report = Report::new(policy);
+        let mut report = Report { policy, ..Report::default() };
         findings.into_iter().for_each(|finding| report.receive(Message::Finding(finding)));
         report.finish_run();
         report
@@ -222,6 +246,16 @@ mod tests {
         let allowing = Policy { allow: vec![Rule::DataRace].into(), ..Policy::default() };
         assert_eq!(rules_and_counts(&report_of(allowing, [read.clone(), race.clone()])), [(Rule::UninitMemory, 32)]);
         assert!(report_of(Policy::default(), [read, Finding { severity: Severity::Note, ..race }]).has_faults());
+    }
+
+    #[test]
+    fn a_suppressed_race_still_explains_its_reads() {
+        let mut report = Report::default();
+        report.sources().insert("a.cu", "read();\nwrite(); // warpcheck: allow(data-race)".into());
+        report.receive(Message::Finding(finding(Rule::UninitMemory, 1, "x")));
+        report.receive(Message::Finding(finding(Rule::DataRace, 2, "x")));
+        report.finish_run();
+        assert_eq!((report.entries().len(), report.suppressed()), (0, 1));
     }
 
     #[test]

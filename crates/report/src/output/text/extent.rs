@@ -1,51 +1,21 @@
-//! The user's source files, and the part of a line to underline.
+//! The part of a line that a location points at.
 
-use std::collections::HashMap;
-use std::fs;
 use std::ops::Range;
 
-use super::inert;
+use crate::Location;
 
-/// A larger file is not quoted; its PTX instruction is shown instead.
-const LARGEST: u64 = 64 << 20;
-
-/// Each file is read once, so that all reports of a run quote the same text.
-#[derive(Debug, Default)]
-pub(super) struct Sources(HashMap<String, Option<Source>>);
-
-#[derive(Debug)]
-pub(super) struct Source {
-    lines: Vec<String>,
-}
-
-impl Sources {
-    pub fn insert(&mut self, path: &str, text: &str) {
-        self.0.insert(path.into(), Some(Source::new(text)));
-    }
-
-    pub fn load(&mut self, path: &str) {
-        self.0.entry(path.into()).or_insert_with(|| {
-            // A PTX file can name any path, and reading a pipe or a device might never end.
-            fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
-            Some(Source::new(&encoding_rs::UTF_8.decode(&fs::read(path).ok()?).0))
-        });
-    }
-
-    /// A line of a loaded file, counted from 1.
-    pub fn line(&self, path: &str, line: u32) -> Option<&str> {
-        let lines = &self.0.get(path)?.as_ref()?.lines;
-        lines.get(line.checked_sub(1)? as usize).map(String::as_str)
-    }
-}
-
-impl Source {
-    fn new(text: &str) -> Self {
-        Self { lines: text.lines().map(inert).collect() }
-    }
+/// In bytes. The location may be stale, or belong to another line of the statement.
+pub fn underlined(line: &str, location: &Location) -> Range<usize> {
+    let exact = || {
+        let start = (location.column? as usize).checked_sub(1)?;
+        let range = start..line.len().min(start + location.length? as usize);
+        line.get(range.clone()).map(|_| range)
+    };
+    exact().unwrap_or_else(|| extent(line, location.column))
 }
 
 /// The statement or expression that starts at `column`, or else all the code on the line.
-pub(super) fn extent(line: &str, column: Option<u32>) -> Range<usize> {
+fn extent(line: &str, column: Option<u32>) -> Range<usize> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     // The last line of a long `asm` statement comes with the column of its first, which may point anywhere.
     let starts_token = |&at: &usize| {

@@ -1,4 +1,5 @@
 use std::fs;
+use std::path::Path;
 
 use super::*;
 use crate::Rule;
@@ -36,12 +37,16 @@ fn overrun(locations: impl IntoIterator<Item = Location>) -> Finding {
     Finding { kernel: Some("fill(int*)".into()), ..finding.at(locations, "offset 128") }
 }
 
+fn plain(sources: &Sources, finding: &Finding) -> String {
+    Renderer { colour: false, sources }.finding(finding)
+}
+
 fn render(source: &[u8]) -> String {
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("fill.cu");
     fs::write(&file, source).unwrap();
     let finding = overrun([place(&file, 3, Some(2))]).at([place(&file, 1, None)], "launched as this");
-    Renderer::new(false, directory.path().into()).finding(&finding)
+    plain(&Sources::new(directory.path().into()), &finding)
 }
 
 #[test]
@@ -58,7 +63,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn the_instruction_stands_in_for_a_line_that_cannot_be_read() {
     for file in ["/no/such/fill.cu", "/dev/zero"] {
-        let text = Renderer::default().finding(&overrun([place(Path::new(file), 3, Some(2))]));
+        let text = plain(&Sources::default(), &overrun([place(Path::new(file), 3, Some(2))]));
         assert!(text.contains(&format!("--> {file}:3, in its PTX:39:1")), "{text}");
         assert!(text.contains("39 | st.shared.u32 [%r1], %r2;"), "{text}");
     }
@@ -68,18 +73,29 @@ fn the_instruction_stands_in_for_a_line_that_cannot_be_read() {
 #[test]
 fn host_code_without_lines_is_named() {
     let frame = Location { function: Some("main+0x4c".into()), ..Location::default() };
-    assert!(Renderer::default().finding(&overrun([frame])).contains("= note: offset 128: main+0x4c\n"));
+    assert!(plain(&Sources::default(), &overrun([frame])).contains("= note: offset 128: main+0x4c\n"));
 }
 
 #[test]
 fn control_characters_are_shown_not_obeyed() {
     let hostile = "\u{1b}[2J\u{9b}\u{7}\r\u{202e}x";
-    let mut renderer = Renderer::default();
-    renderer.add_source(hostile, hostile);
+    let sources = Sources::default();
+    sources.insert(hostile, hostile.into());
     let frame = Location { function: Some(hostile.into()), ..Location::default() };
     let finding = Finding::error(Rule::Trap, hostile).at([place(Path::new(hostile), 1, None)], hostile);
     let finding = Finding { kernel: Some(hostile.into()), ..finding.at([frame], hostile).note(hostile).help(hostile) };
-    let text = renderer.finding(&finding);
+    let text = plain(&sources, &finding);
     assert!(text.chars().all(|c| c == '\n' || c == ' ' || c.is_ascii_graphic()), "{text:?}");
     assert_eq!(text.matches("[2J").count(), 8, "{text}");
+}
+
+#[test]
+fn an_exact_range_is_underlined_up_to_the_end_of_its_line() {
+    let sources = Sources::default();
+    sources.insert("fill.cu", SOURCE.into());
+    let start = SOURCE.find("32] =").unwrap();
+    for (length, marks) in [(2, "^^"), (11, "^^^^^^^^^")] {
+        let text = plain(&sources, &overrun([Location::spanning("fill.cu", SOURCE, start..start + length)]));
+        assert!(text.contains(&format!("3 |     tile[32] = *p;\n  |          {marks} offset 128\n")), "{text}");
+    }
 }

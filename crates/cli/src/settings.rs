@@ -1,0 +1,84 @@
+//! Joins the command line with `warpcheck.toml`. The command line wins.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use warpcheck_report::RuleSet;
+use warpcheck_report::output::{Baseline, PathRules, Policy, Report, Sources, Suppressions};
+
+use crate::config::Config;
+use crate::files;
+use crate::options::Reporting;
+
+pub struct Settings {
+    pub options: Reporting,
+    pub policy: Policy,
+    pub suppressions: Suppressions,
+    pub nvcc_flags: Vec<String>,
+    pub sm: u32,
+    pub directory: PathBuf,
+}
+
+impl Settings {
+    pub fn new(options: Reporting) -> Result<Self> {
+        let directory = env::current_dir().context("cannot find the current folder")?;
+        let path = options.config.clone().or_else(|| Config::find(&directory)).filter(|_| !options.no_config);
+        let config = path.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+
+        let include = config.include.iter().map(|folder| format!("-I{}", config.folder.join(folder).display()));
+        let own_flags = options.nvcc_flags.iter().flat_map(|words| words.0.clone());
+        Ok(Self {
+            policy: policy(&options, &config),
+            suppressions: suppressions(&options, &config)?,
+            nvcc_flags: config.nvcc_flags.iter().cloned().chain(include).chain(own_flags).collect(),
+            sm: options.device.as_ref().or(config.device.as_ref()).map_or(Ok(90), |name| device(name))?,
+            directory,
+            options,
+        })
+    }
+
+    /// An empty report that follows these settings.
+    pub fn report(&self) -> Report {
+        Report::new(self.policy, self.suppressions.clone(), Sources::new(self.directory.clone()))
+    }
+}
+
+fn policy(options: &Reporting, config: &Config) -> Policy {
+    let [allow, deny] = [&options.allow, &options.deny].map(|sets| sets.iter().flat_map(|set| set.iter()).collect());
+    let is_asked_for = |rule| RuleSet::contains(deny, rule) || options.checks.is_some_and(|set| set.contains(rule));
+    Policy {
+        checks: options.checks.or(config.checks).unwrap_or(RuleSet::ALL),
+        allow: config.allow.iter().filter(|&rule| !is_asked_for(rule)).chain(allow.iter()).collect(),
+        deny: config.deny.iter().chain(deny.iter()).collect(),
+    }
+}
+
+fn suppressions(options: &Reporting, config: &Config) -> Result<Suppressions> {
+    let excluded = config.exclude.iter().map(|pattern| (pattern, &RuleSet::ALL));
+    let paths = excluded.chain(&config.allow_in).map(|(pattern, &rules)| {
+        PathRules::new(&config.folder, pattern, rules).with_context(|| format!("cannot read the pattern {pattern:?}"))
+    });
+    let baselines = match &options.write_baseline {
+        Some(path) => {
+            let is_expendable = !path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+            ensure!(is_expendable || baseline(path).is_ok(), "{path:?} is not a baseline, so it is not overwritten");
+            Vec::new()
+        }
+        None => config.baselines.iter().map(|path| config.folder.join(path)).chain(options.baseline.clone()).collect(),
+    };
+    Ok(Suppressions {
+        paths: paths.collect::<Result<_>>()?,
+        baselines: baselines.iter().map(|path| baseline(path)).collect::<Result<_>>()?,
+    })
+}
+
+fn baseline(path: &Path) -> Result<Baseline> {
+    let read = || anyhow::Ok(Baseline::read(&files::read_text(path)?, &files::folder_of(path)?)?);
+    read().with_context(|| format!("cannot read the baseline {path:?}"))
+}
+
+fn device(name: &str) -> Result<u32> {
+    let number = name.strip_prefix("sm_").and_then(|number| number.parse().ok());
+    number.with_context(|| format!("there is no device `{name}`; expected a name such as sm_90"))
+}
