@@ -1,6 +1,6 @@
 //! `cuTensorMapEncode*`, with the driver's checks.
 
-use super::{Element, Field, MAX_RANK, TensorMap};
+use super::{Element, Field, MAX_BOX_BYTES, MAX_RANK, TensorMap};
 
 /// Why the driver answers `CUDA_ERROR_INVALID_VALUE`. The text names the argument as `cuda.h` does.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,6 +51,8 @@ pub fn encode_tiled(tensor: &Tensor<'_>, box_dimensions: &[u32]) -> Result<Tenso
         map.replace(Field::BoxDim(i), length.into());
     }
     check_row(&map, "boxDim[0]", box_dimensions[0] * element.bytes())?;
+    let counts = box_dimensions.iter().zip(tensor.element_strides).map(|(&length, &step)| u64::from(length / step));
+    check_size(counts.product::<u64>() * u64::from(element.bytes()))?;
     Ok(map)
 }
 
@@ -78,6 +80,7 @@ pub fn encode_im2col(tensor: &Tensor<'_>, im2col: &Im2col<'_>) -> Result<TensorM
     require!((1..=256).contains(&channels), "channelsPerPixel is {channels}, but must be from 1 to 256");
     require!((1..=1024).contains(&pixels), "pixelsPerColumn is {pixels}, but must be from 1 to 1024");
     check_row(&map, "channelsPerPixel", channels * element.bytes())?;
+    check_size(u64::from(channels * pixels * element.bytes()))?;
     map.replace(Field::Mode, 1);
     map.replace(Field::BoxDim(0), channels.into());
     map.replace(Field::Pixels, pixels.into());
@@ -146,10 +149,16 @@ fn alignment(map: &TensorMap) -> u64 {
 
 /// Checks the innermost side of the box, which is `bytes` long.
 fn check_row(map: &TensorMap, name: &str, bytes: u32) -> Result<(), Invalid> {
-    if map.get(Field::Interleave) == 0 {
-        let width = map.swizzle().width();
-        require!(bytes.is_multiple_of(16), "{name} covers {bytes} bytes, which is not a multiple of 16");
-        require!(width == 16 || bytes <= width, "{name} covers {bytes} bytes, more than the {width}-byte swizzle");
-    }
+    require!(bytes.is_multiple_of(16), "{name} covers {bytes} bytes, which is not a multiple of 16");
+    let width = map.swizzle().width();
+    require!(
+        width == 16 || bytes <= width || map.get(Field::Interleave) != 0,
+        "{name} covers {bytes} bytes, more than the {width}-byte swizzle"
+    );
+    Ok(())
+}
+
+fn check_size(bytes: u64) -> Result<(), Invalid> {
+    require!(bytes <= MAX_BOX_BYTES, "the box is {bytes} bytes, but shared memory has only {MAX_BOX_BYTES}");
     Ok(())
 }

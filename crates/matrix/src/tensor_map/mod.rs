@@ -1,12 +1,16 @@
 //! Tensor maps: the 128 opaque bytes that describe a tensor in global memory, and the box that one copy moves.
 
 mod encode;
+mod transfer;
 
 pub use encode::{Im2col, Invalid, Tensor, encode_im2col, encode_tiled, replace_address};
+pub use transfer::{Illegal, Request, Run, Transfer};
 
 use crate::Swizzle;
 
 pub const MAX_RANK: usize = 5;
+/// A multiprocessor's shared memory.
+const MAX_BOX_BYTES: u64 = 228 << 10;
 
 /// A `CUtensorMap`. The layout is ours. As on the GPU, all zeros is a tiled map of one byte, from which kernels build
 /// their own with `tensormap.replace`.
@@ -44,6 +48,18 @@ impl Element {
             U16 | F16 | Bf16 => 2,
             U32 | S32 | F32 | F32Ftz | Tf32 | Tf32Ftz => 4,
             U64 | S64 | F64 => 8,
+        }
+    }
+
+    /// Changes whole elements as a load does: it rounds tf32 to nearest, ties to even.
+    pub fn convert_loaded(self, bytes: &mut [u8]) {
+        if !matches!(self, Element::Tf32 | Element::Tf32Ftz) {
+            return;
+        }
+        for word in bytes.as_chunks_mut().0 {
+            let bits = u32::from_le_bytes(*word);
+            let rounded = if f32::from_bits(bits).is_nan() { u32::MAX >> 1 } else { bits + 0xfff + (bits >> 13 & 1) };
+            *word = (rounded & !0x1fff).to_le_bytes();
         }
     }
 
