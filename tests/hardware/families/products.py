@@ -77,6 +77,15 @@ def _wmma() -> Iterator[Case]:
                 yield _case(f"wmma.mma.{form}", [f"wmma.mma.{form} {_syntax(parts)};"], parts, 32, _scenes(c))
 
 
+def _quad_pairs() -> Iterator[Case]:
+    """The order of these sums shows only in the rare result that is close to a tie."""
+    for a, b, (d, c) in itertools.product(("row", "col"), ("row", "col"), (("f16", "f16"), ("f32", "f16"))):
+        opcode = f"mma.sync.aligned.m8n8k4.{a}.{b}.{d}.f16.f16.{c}"
+        parts = [Fragment("f16", 4), Fragment("f16", 4), Fragment(c, 8), Fragment(d, 8)]
+        scenes = ROUNDED + ROUNDED[2:4] * (64 if d == "f16" else 2)
+        yield _case(opcode, [f"{opcode} {_syntax(parts)};"], parts, 32, scenes)
+
+
 def _sparse_mma() -> Iterator[Case]:
     # The last: the sparsity selector.
     table = [
@@ -170,5 +179,6 @@ def _warpgroups() -> Iterator[Case]:
 
 def cases() -> Iterator[Case]:
     yield from _wmma()
+    yield from _quad_pairs()
     yield from _sparse_mma()
     yield from _warpgroups()

@@ -25,7 +25,10 @@ def _size(spec: TensorMap) -> int:
     unit = (_BYTES[spec.data_type], 16, 32)[spec.interleave]
     if spec.corners:
         return spec.box[1] * (unit if spec.interleave else spec.box[0] * unit)
-    return unit * math.prod(-(-length // step) for length, step in zip(spec.box, spec.steps, strict=False))
+    counts = [-(-length // step) for length, step in zip(spec.box, spec.steps, strict=False)]
+    if spec.interleave:
+        return unit * math.prod(counts) // counts[-2]
+    return unit * spec.box[0] * math.prod(counts[1:])
 
 
 def _load_body(rank: int, im2col: bool) -> str:
@@ -118,6 +121,8 @@ def _interleaved() -> Iterator[Case]:
             yield from _both(f"{label} at {at}", spec, at)
         yield from _both(f"{label}, steps", replace(spec, steps=(2, 1, 1)), (1, 1, 1))
         yield from _both(f"{label}, box of 3", replace(spec, box=(3, 3, 2)), (1, 1, 1))
+        yield from _both(f"{label}, many slices", replace(spec, box=(8, 33, 2), steps=(1, 2, 1)), (1, 1, 1))
+        yield from _both(f"{label}, long rows", replace(spec, box=(24, 1, 2)), (1, 1, 1))
         yield from _both(f"{label}, words", replace(spec, data_type=_U32), (1, 1, 1))
         spec = replace(spec, dimensions=(10, 5, 4, 3), strides=(384, 2048, 8192), box=(8, 3, 2, 2))
         yield from _both(f"{label}, 4d", spec, (1, 1, 1, 1))
@@ -204,6 +209,9 @@ def _limits() -> Iterator[Case]:
         *(replace(_PLAIN, data_type=13), replace(_PLAIN, dimensions=())),
         *(TensorMap(_U8, (256,) * 3, (256, 65536), (256, 228, depth)) for depth in (3, 4, 5)),
         TensorMap(_U8, (256,) * 3, (256, 65536), (256, 229, 4)),
+        *(TensorMap(_U8, (256,) * 3, (256, 65536), (256, 228, depth), (1, 1, 2)) for depth in (8, 9, 10)),
+        TensorMap(_U8, (256,) * 3, (256, 65536), (256, 228, 8), (2, 1, 1)),
+        *(replace(woven, box=(8, 2), corners=((n,), (0,))) for n in (4, 5, 15, 16)),
         *(woven, replace(woven, offset=16), replace(woven, strides=(400, 2048)), replace(woven, swizzle=3)),
         *(replace(im2col, box=box) for box in ((4, 8), (256, 8), (264, 8), (8, 1024), (8, 1025), (256, 1024))),
         *(replace(im2col, corners=((n, 0), (0, 0))) for n in (-129, -128, 4, 5)),
