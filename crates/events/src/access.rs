@@ -32,7 +32,8 @@ pub enum AccessKind {
     Write,
     /// `atom`. Lanes take effect lowest first. A failed `cas` is announced as a `Read`.
     Atomic,
-    /// `red`, which unlike `atom` is no read that could acquire.
+    /// `red`, which unlike `atom` is no read that could acquire. Also an `atom` whose result is unused, in a kernel
+    /// with no fences.
     Reduce,
 }
 
@@ -77,12 +78,14 @@ pub struct Access<'a> {
     pub rewrites: Option<&'a dyn Rewrites>,
 }
 
-/// See [`Access::rewrites`]. It is asked only once a race is found, so the executor pays nothing for it.
+/// See [`Access::rewrites`]. It is asked rarely, so the executor pays nothing for it.
 pub trait Rewrites: std::fmt::Debug {
     /// Whether `lane` stores what memory holds now.
     fn same_as_memory(&self, lane: usize) -> bool;
     /// Whether two lanes of this access store the same bytes.
     fn same_as_lane(&self, lane: usize, other: usize) -> bool;
+    /// What each lane stores, or a hash of it if that is wider than 4 bytes. Asked for a bounded number of stores.
+    fn digests(&self) -> Row;
 }
 
 /// A bulk or tensor copy's or a `wgmma`'s access to runs of bytes, on behalf of all of `threads`.

@@ -71,11 +71,15 @@ pub struct Site(pub u32);
 pub struct Features {
     /// Any fence, or any access or atomic that acquires or releases.
     pub fences: bool,
+    /// Any of those at `.gpu` or `.sys` scope.
+    pub grid_fences: bool,
     /// Any barrier with a thread count, `bar.arrive`, cluster barrier or mbarrier.
     pub partial_barriers: bool,
     pub warp_barriers: bool,
     /// Any `cp.async`, bulk or tensor copy, or `wgmma`.
     pub asynchronous: bool,
+    /// Any of those but `cp.async`.
+    pub async_proxy: bool,
     /// Any store, atomic or copy that may write global memory.
     pub global_writes: bool,
 }

@@ -1,0 +1,87 @@
+//! The bytes that one host thread's clusters have used in one way, with and without the current cluster's.
+
+use super::set::{Bits, ByteSet, PAGE, WORDS};
+
+/// How many words of a page share a bit of `Page::changed`.
+const GROUP: usize = WORDS / 64;
+
+#[derive(Default)]
+pub struct Plane {
+    /// For each page of the allocation, its position in `pages` plus 1, or 0. Empty until the first is touched.
+    table: Vec<u32>,
+    pages: Vec<Box<Page>>,
+    /// The positions of the pages that the current cluster has changed.
+    changed: Vec<u32>,
+}
+
+struct Page {
+    all: Bits,
+    earlier: Bits,
+    /// The groups of words in which the two differ.
+    changed: u64,
+    number: u64,
+}
+
+impl Plane {
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        !self.table.is_empty()
+    }
+
+    #[cold]
+    pub fn open(&mut self, size: u64) {
+        self.table = vec![0; (size / PAGE) as usize + 1];
+    }
+
+    /// The bits that earlier clusters have set, for the 64 bytes from `64 * word` on.
+    #[inline(always)]
+    pub fn earlier(&self, word: u64) -> u64 {
+        let position = self.table.get(word as usize / WORDS).map_or(0, |&position| position as usize);
+        self.pages.get(position.wrapping_sub(1)).map_or(0, |page| page.earlier[word as usize % WORDS])
+    }
+
+    /// Returns whether any of the bits is new. The plane must be open.
+    #[inline(always)]
+    pub fn insert(&mut self, word: u64, bits: u64) -> bool {
+        let (number, at) = (word as usize / WORDS, word as usize % WORDS);
+        let position = match self.table[number] {
+            0 => self.add_page(number),
+            position => position - 1,
+        };
+        let page = &mut *self.pages[position as usize];
+        let is_new = bits & !page.all[at] != 0;
+        if is_new {
+            if page.changed == 0 {
+                self.changed.push(position);
+            }
+            page.all[at] |= bits;
+            page.changed |= 1 << (at / GROUP);
+        }
+        is_new
+    }
+
+    #[cold]
+    fn add_page(&mut self, number: usize) -> u32 {
+        self.pages.push(Box::new(Page { all: [0; WORDS], earlier: [0; WORDS], changed: 0, number: number as u64 }));
+        self.table[number] = self.pages.len() as u32;
+        self.table[number] - 1
+    }
+
+    #[inline]
+    pub fn end_cluster(&mut self) {
+        for position in self.changed.drain(..) {
+            let page = &mut *self.pages[position as usize];
+            while page.changed != 0 {
+                let at = page.changed.trailing_zeros() as usize * GROUP;
+                page.earlier[at..at + GROUP].copy_from_slice(&page.all[at..at + GROUP]);
+                page.changed &= page.changed - 1;
+            }
+        }
+    }
+
+    pub fn into_set(self) -> ByteSet {
+        let mut set = ByteSet::default();
+        self.pages.into_iter().for_each(|page| set.insert_page(page.number, &page.all));
+        set
+    }
+}

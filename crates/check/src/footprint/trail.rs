@@ -1,0 +1,133 @@
+//! Builds a footprint from the accesses of clusters that run one after another.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use warpcheck_events::{AccessKind, Geometry, Rewrites};
+use warpcheck_simd::{Row, each_lane};
+
+use super::plane::Plane;
+use super::set::bits_within;
+use super::witness::Witnesses;
+use super::{Contested, Footprint, Use};
+use crate::pattern::{Pattern, Piece};
+use crate::stamp::{Reach, Stamp};
+
+pub struct Trail {
+    size: u64,
+    /// By `Use`.
+    planes: [Plane; 4],
+    /// By `Use`, a bit for each open plane that conflicts with it.
+    rivals: [u32; 4],
+    /// The bytes that the current cluster has read strongly, by word of 64.
+    observed: FxHashMap<u64, u64>,
+    contested: Contested,
+    witnesses: Witnesses,
+}
+
+impl Trail {
+    pub fn new(size: u64, geometry: Geometry) -> Trail {
+        let (planes, rivals, observed, contested) = Default::default();
+        Trail { size, planes, rivals, observed, contested, witnesses: Witnesses::new(geometry) }
+    }
+
+    #[inline(always)]
+    pub fn access(&mut self, stamp: Stamp, pattern: &Pattern<'_>, values: Option<&dyn Rewrites>) {
+        let mut is_strong = stamp.reach >= Reach::Gpu;
+        if !self.observed.is_empty() || (is_strong && stamp.observes()) {
+            is_strong = self.observe(stamp, *pattern);
+        }
+        let how = self.open(Use::new(stamp.writes(), is_strong));
+        let values = values.filter(|_| stamp.kind == AccessKind::Write);
+        let pieces = pattern.pieces();
+        if pieces.are_many() {
+            let mut notable = 0;
+            for lane in each_lane(pattern.lanes) {
+                let start = pattern.offset(lane);
+                notable |= u32::from(self.mark(how, start..start + u64::from(pattern.size))) << lane;
+            }
+            if notable != 0 {
+                self.witnesses.add_scattered(stamp, how, Pattern { lanes: notable, ..*pattern }, values);
+            }
+        } else {
+            let mut digests: Option<Row> = None;
+            for piece in pieces {
+                if self.mark(how, piece.start..piece.end) {
+                    let wanted = values.filter(|_| self.witnesses.wants_values(&piece));
+                    let digests = wanted.map(|values| &*digests.get_or_insert_with(|| values.digests()));
+                    self.witnesses.add(stamp, how, piece, digests);
+                }
+            }
+        }
+    }
+
+    pub fn range(&mut self, stamp: Stamp, piece: Piece) {
+        let how = self.open(Use::new(stamp.writes(), stamp.reach >= Reach::Gpu));
+        if self.mark(how, piece.start..piece.end) {
+            self.witnesses.add(stamp, how, piece, None);
+        }
+    }
+
+    /// Returns whether the access counts as strong. A plain one does where the cluster has read strongly, and so come
+    /// after the atomics that it saw: the last block to count itself may reset the counter with a plain store.
+    #[inline(never)]
+    fn observe(&mut self, stamp: Stamp, pattern: Pattern<'_>) -> bool {
+        let mut words = pattern.pieces().flat_map(|piece| words_of(piece.start..piece.end));
+        if stamp.reach < Reach::Gpu {
+            return words.all(|(word, bits)| self.observed.get(&word).is_some_and(|seen| bits & !seen == 0));
+        }
+        if stamp.observes() {
+            words.for_each(|(word, bits)| *self.observed.entry(word).or_default() |= bits);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn open(&mut self, how: Use) -> Use {
+        if !self.planes[how as usize].is_open() {
+            self.planes[how as usize].open(self.size);
+            for other in Use::ALL {
+                self.rivals[other as usize] |= u32::from(how.conflicts_with(other)) << how as u32;
+            }
+        }
+        how
+    }
+
+    /// Returns whether the access needs a witness: it is the first of its kind at some byte, or contests one.
+    #[inline(always)]
+    fn mark(&mut self, how: Use, range: Range<u64>) -> bool {
+        let mut is_notable = false;
+        for (word, bits) in words_of(range) {
+            for rival in each_lane(self.rivals[how as usize]) {
+                let common = bits & self.planes[rival % 4].earlier(word);
+                if common != 0 {
+                    is_notable |= self.contest(how, Use::ALL[rival], word, common);
+                }
+            }
+            is_notable |= self.planes[how as usize].insert(word, bits);
+        }
+        is_notable
+    }
+
+    #[cold]
+    fn contest(&mut self, how: Use, rival: Use, word: u64, bits: u64) -> bool {
+        self.contested.set(how, rival).insert_word(word, bits);
+        self.witnesses.has_room_for_contest()
+    }
+
+    pub fn end_cluster(&mut self) {
+        self.planes.iter_mut().for_each(Plane::end_cluster);
+        if !self.observed.is_empty() {
+            self.observed.clear();
+        }
+    }
+
+    pub fn into_footprint(self) -> Footprint {
+        Footprint { sets: self.planes.map(Plane::into_set), contested: self.contested, witnesses: vec![self.witnesses] }
+    }
+}
+
+#[inline(always)]
+fn words_of(range: Range<u64>) -> impl Iterator<Item = (u64, u64)> {
+    (range.start / 64..(range.end + 63) >> 6).map(move |word| (word, bits_within(word, &range)))
+}

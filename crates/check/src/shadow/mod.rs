@@ -1,0 +1,257 @@
+//! What a cluster remembers of its accesses to one object.
+//!
+//! An access starts in the `log`, and most die there at the next block barrier. Two filters show that it can conflict
+//! with nothing: coarse zones, and then the `owners` of each word. Only when both fail does the log move to the
+//! `history`, where the `judge` compares accesses pair by pair. The filters never hide a conflict.
+
+mod history;
+mod judge;
+mod log;
+mod owners;
+mod touch;
+
+use std::ops::Range;
+
+pub use history::GridHistory;
+use history::History;
+pub use judge::Judge;
+use log::Log;
+use owners::Owners;
+use touch::{LINE, Touch};
+use warpcheck_events::{Features, Geometry};
+
+use crate::clock::Layer;
+use crate::order::Ordering;
+use crate::pattern::{Pattern, Piece};
+use crate::stamp::{Reach, Stamp, Via};
+
+/// How much a kernel's shadows must remember.
+#[derive(Clone, Copy)]
+pub struct Policy {
+    /// The narrowest scope that holds the whole cluster.
+    cluster_reach: Reach,
+    /// How many threads' reads of a byte are kept.
+    readers: usize,
+    async_proxy: bool,
+}
+
+impl Policy {
+    const MOST_READERS: usize = 64;
+
+    pub fn new(geometry: Geometry, features: Features) -> Policy {
+        let is_one_block = geometry.cluster.count() == 1;
+        let Features { fences, partial_barriers, warp_barriers, asynchronous, async_proxy, .. } = features;
+        // If only block barriers order threads, a writer races with at least one of any two readers since the last.
+        let is_simple = is_one_block && !(fences || partial_barriers || warp_barriers || asynchronous);
+        Policy {
+            cluster_reach: if is_one_block { Reach::Block } else { Reach::Cluster },
+            readers: if is_simple { 2 } else { Policy::MOST_READERS },
+            async_proxy,
+        }
+    }
+
+    #[inline(always)]
+    fn class(self, stamp: &Stamp) -> Class {
+        match stamp.writes() {
+            false => Class::Read,
+            true if stamp.reach >= self.cluster_reach && stamp.reach != Reach::Volatile => Class::Atomic,
+            true => Class::Write,
+        }
+    }
+}
+
+/// Two accesses may conflict if the union of their classes' bits is `Write`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Class {
+    Read = 1,
+    Atomic = 2,
+    Write = 3,
+}
+
+/// For the two bits of a class, which 64ths of the object have seen an access with that bit.
+#[derive(Clone, Copy, Default)]
+struct Zones {
+    plain: u64,
+    written: u64,
+}
+
+impl Zones {
+    #[inline(always)]
+    fn of(class: Class, zones: u64) -> Zones {
+        Zones {
+            plain: if class == Class::Atomic { 0 } else { zones },
+            written: if class == Class::Read { 0 } else { zones },
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, other: Zones) {
+        self.plain |= other.plain;
+        self.written |= other.written;
+    }
+
+    #[inline(always)]
+    fn may_conflict(self, other: Zones) -> bool {
+        self.plain & other.written | self.written & other.plain != 0
+    }
+
+    fn all(self) -> u64 {
+        self.plain | self.written
+    }
+}
+
+pub struct Shadow {
+    policy: Policy,
+    /// The logarithm of a zone's size. An allocation is a single zone.
+    zone_shift: Option<u32>,
+    log: Log,
+    logged: Zones,
+    owners: Owners,
+    /// The reads and atomics from this position in the log on, in these zones, are not in `owners` yet.
+    unclaimed_from: usize,
+    unclaimed: Zones,
+    history: History,
+    remembered: Zones,
+    /// Writes from before a block barrier, which an access by the async proxy may still miss.
+    unfenced: History,
+}
+
+impl Shadow {
+    pub fn shared(size: u32, policy: Policy) -> Shadow {
+        Shadow::new(policy, Some(size.div_ceil(64).next_power_of_two().ilog2()), Owners::dense())
+    }
+
+    pub fn global(policy: Policy) -> Shadow {
+        Shadow::new(policy, None, Owners::sparse())
+    }
+
+    fn new(policy: Policy, zone_shift: Option<u32>, owners: Owners) -> Shadow {
+        let (log, history, unfenced) = Default::default();
+        let (logged, unclaimed, remembered) = Default::default();
+        Shadow { policy, zone_shift, log, logged, owners, unclaimed_from: 0, unclaimed, history, remembered, unfenced }
+    }
+
+    /// Records the access and returns true if the filters show that it conflicts with nothing.
+    #[inline(always)]
+    pub fn try_quickly(&mut self, stamp: Stamp, pattern: &Pattern<'_>) -> bool {
+        if self.log.is_full() {
+            self.empty_log();
+        }
+        let class = self.policy.class(&stamp);
+        let zones = match self.zone_shift {
+            Some(shift) => Zones::of(class, zones_of(pattern.span(), shift)),
+            None => Zones::of(class, 1),
+        };
+        if stamp.via != Via::Thread || zones.may_conflict(self.remembered) {
+            return false;
+        }
+        if class == Class::Write || zones.may_conflict(self.logged) {
+            let is_up_to_date = !zones.may_conflict(self.unclaimed) || self.claim_log();
+            if !(is_up_to_date && self.owners.claim(class, stamp.warp, pattern)) {
+                self.empty_log();
+                self.owners.fit(class, pattern.size);
+                return false;
+            }
+            self.unclaimed_from += usize::from(self.unclaimed_from == self.log.len());
+        } else {
+            self.unclaimed.add(zones);
+        }
+        self.logged.add(zones);
+        self.log.push(stamp, pattern);
+        true
+    }
+
+    #[inline(always)]
+    fn claim_log(&mut self) -> bool {
+        for index in self.unclaimed_from..self.log.len() {
+            let (stamp, pattern) = self.log.get(index);
+            let class = self.policy.class(stamp);
+            if class != Class::Write && !self.owners.claim(class, stamp.warp, &pattern) {
+                return false;
+            }
+        }
+        (self.unclaimed_from, self.unclaimed) = (self.log.len(), Zones::default());
+        true
+    }
+
+    /// Compares part of the judge's access with all that it overlaps, and records it.
+    pub fn check(&mut self, piece: Piece, judge: &mut Judge<'_>) {
+        let zones = self.zone_shift.map_or(1, |shift| zones_of(piece.start..piece.end, shift));
+        if zones & self.logged.all() != 0 {
+            self.empty_log();
+        }
+        self.remembered.add(Zones::of(self.policy.class(&judge.stamp), zones));
+        judge.compare_lanes(piece);
+        for (line, touch) in Touch::split(judge.stamp, piece) {
+            if judge.stamp.via.uses_async_proxy()
+                && let Some(earlier) = self.unfenced.existing(line)
+            {
+                judge.compare(line, earlier, &touch);
+                earlier.forget_overwritten(&touch);
+            }
+            let earlier = self.history.line(line);
+            judge.compare(line, earlier, &touch);
+            earlier.record(touch, self.policy.readers);
+        }
+    }
+
+    #[inline(never)]
+    fn empty_log(&mut self) {
+        for index in 0..self.log.len() {
+            let (stamp, pattern) = self.log.get(index);
+            self.history.record(*stamp, &pattern, self.policy.readers);
+        }
+        self.remembered.add(self.logged);
+        self.forget_log();
+    }
+
+    #[inline]
+    fn forget_log(&mut self) {
+        self.log.clear();
+        self.owners.clear();
+        (self.logged, self.unclaimed, self.unclaimed_from) = Default::default();
+    }
+
+    /// Forgets what every thread knows, now that all the cluster's threads have met.
+    #[inline]
+    pub fn pass_barrier(&mut self, order: &Ordering) {
+        if self.remembered.all() != 0 {
+            self.prune_history(order);
+        }
+        if self.policy.async_proxy && self.logged.written != 0 {
+            for (stamp, pattern) in (0..self.log.len()).map(|index| self.log.get(index)) {
+                if stamp.writes() {
+                    self.unfenced.record(*stamp, &pattern, self.policy.readers);
+                }
+            }
+        }
+        self.forget_log();
+    }
+
+    fn prune_history(&mut self, order: &Ordering) {
+        self.remembered = Zones::default();
+        self.history.retain(|line, touch| {
+            let is_pending = touch.lanes & !order.known_to_block(0, &touch.stamp, Layer::Done) != 0;
+            if is_pending {
+                let zones = self.zone_shift.map_or(1, |shift| zones_of(touch.span(line * LINE), shift));
+                self.remembered.add(Zones::of(self.policy.class(&touch.stamp), zones));
+            } else if self.policy.async_proxy && touch.stamp.writes() && touch.stamp.via == Via::Thread {
+                self.unfenced.line(line).record(*touch, self.policy.readers);
+            }
+            is_pending
+        });
+    }
+
+    pub fn clear(&mut self) {
+        self.forget_log();
+        self.history.clear();
+        self.unfenced.clear();
+        self.remembered = Zones::default();
+    }
+}
+
+#[inline(always)]
+fn zones_of(span: Range<u64>, shift: u32) -> u64 {
+    let (first, last) = ((span.start >> shift).min(63), ((span.end - 1) >> shift).min(63));
+    u64::MAX << first & u64::MAX >> (63 - last)
+}
