@@ -1,16 +1,21 @@
 //! Finds PTX in files, and finds or fetches NVIDIA's compiler. This crate does not know what PTX means.
 
 mod cubin;
+mod database;
+mod discover;
 mod fatbin;
 mod file;
 pub mod nvcc;
+pub mod preprocessed;
 mod source_lines;
 mod target;
 pub mod toolkit;
 
 use std::io;
+use std::path::PathBuf;
 
-pub use file::{modules_in_file, ptx_in_file};
+pub use discover::{Input, Unit, discover};
+pub use file::{Contents, ptx_in_file};
 use target::Target;
 
 /// The most bytes that one module may have, once decompressed.
@@ -30,7 +35,7 @@ pub struct Ptx {
 pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("it is not PTX (it has no `.version` directive), a fatbin, a cubin, an ELF file or an archive")]
+    #[error("it is not PTX (it has no `.version` directive), a fatbin, a cubin, a 64-bit ELF file or an archive")]
     Unrecognised,
     #[error("it is damaged: {0}")]
     Damaged(String),
@@ -38,6 +43,12 @@ pub enum Error {
     TooLarge { what: &'static str, limit: u64 },
     #[error("its device code is compressed in an unknown way; rebuild it with `--no-compress`")]
     UnknownCompression,
+    #[error("it is not a compilation database: {0}")]
+    Database(#[from] serde_json::Error),
+    #[error("it has no CUDA source, PTX or binary to check")]
+    Empty,
+    #[error("cannot read {0:?}: {1}")]
+    Part(PathBuf, Box<Error>),
 }
 
 impl Error {
@@ -62,11 +73,7 @@ pub fn ptx_in_image(bytes: &[u8]) -> Result<Vec<Ptx>, Error> {
 
 /// What [`best_for`] picks from [`ptx_in_image`], without decompressing the other versions.
 pub fn best_in_image(bytes: &[u8], sm: u32) -> Result<Option<Ptx>, Error> {
-    if bytes.starts_with(&fatbin::MAGIC) {
-        fatbin::best(bytes, sm, UNNAMED)
-    } else {
-        Ok(best_for(ptx_in_image(bytes)?, sm))
-    }
+    best(bytes, sm, UNNAMED)
 }
 
 /// The length of the fatbin or cubin that starts with these bytes; 16 and 64 are enough. `None` for anything else.
@@ -94,6 +101,10 @@ fn versions(image: &[u8], stem: &str) -> Result<Vec<Ptx>, Error> {
     } else {
         Ok(vec![Ptx::new(stem, text(image)?)])
     }
+}
+
+fn best(image: &[u8], sm: u32, stem: &str) -> Result<Option<Ptx>, Error> {
+    if image.starts_with(&fatbin::MAGIC) { fatbin::best(image, sm, stem) } else { Ok(versions(image, stem)?.pop()) }
 }
 
 fn text(bytes: &[u8]) -> Result<String, Error> {

@@ -7,7 +7,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::Target;
 use crate::toolkit::Toolkit;
+
+/// The options that name an architecture. Each has a value.
+pub(crate) const ARCHITECTURE: [&str; 6] =
+    ["-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code"];
 
 /// Where to look, in this order.
 #[derive(Clone, Debug, Default)]
@@ -87,6 +92,24 @@ impl Nvcc {
     }
 }
 
+/// Keeps only the best architecture for a device of this `sm`, since nvcc writes PTX for one at a time.
+pub fn with_one_architecture(flags: &[String], sm: u32) -> Vec<String> {
+    let (mut kept, mut values, mut flags) = (Vec::new(), Vec::new(), flags.iter());
+    while let Some(flag) = flags.next() {
+        match flag.split_once('=') {
+            Some((name, value)) if ARCHITECTURE.contains(&name) => values.push(value),
+            None if ARCHITECTURE.contains(&flag.as_str()) => values.extend(flags.next().map(String::as_str)),
+            _ => kept.push(flag.clone()),
+        }
+    }
+    // In `arch=compute_80,code=sm_86`, the first decides the PTX. Words such as `native` leave the default.
+    let names = values.into_iter().filter_map(|value| value.split(',').next()?.rsplit_once('_'));
+    let targets = names.filter_map(|(_, name)| Some((name, Target::named(name)?)));
+    let best = targets.min_by_key(|(_, target)| target.distance_from(sm));
+    kept.extend(best.map(|(name, _)| format!("-arch=compute_{name}")));
+    kept
+}
+
 fn with_defaults(flags: &[String], sm: u32) -> Vec<String> {
     let has = |names: &[&str]| flags.iter().any(|flag| names.contains(&flag.split('=').next().unwrap_or(flag)));
     let mut all = vec!["-g".to_owned()];
@@ -94,7 +117,7 @@ fn with_defaults(flags: &[String], sm: u32) -> Vec<String> {
     if !has(&["-G", "--device-debug"]) {
         all.push("-lineinfo".into());
     }
-    if !has(&["-arch", "--gpu-architecture", "-gencode", "--generate-code"]) {
+    if !has(&ARCHITECTURE) {
         let name = if sm >= 90 { format!("{sm}a") } else { sm.to_string() };
         all.extend(["-gencode".into(), format!("arch=compute_{name},code=[sm_{name},compute_{name}]")]);
     }
@@ -117,6 +140,21 @@ mod tests {
         assert_eq!(line(&["-G"], 80), "-g -gencode arch=compute_80,code=[sm_80,compute_80] -G");
         assert_eq!(line(&["-arch=sm_86"], 90), "-g -lineinfo -arch=sm_86");
         assert_eq!(line(&["--gpu-architecture", "sm_86"], 90), "-g -lineinfo --gpu-architecture sm_86");
+    }
+
+    #[test]
+    fn one_of_several_architectures_is_kept() {
+        for (flags, expected) in [
+            (
+                "-gencode arch=compute_80,code=sm_86 -DA --generate-code=arch=compute_120,code=sm_120",
+                "-DA -arch=compute_80",
+            ),
+            ("-gencode=arch=compute_90,code=sm_90 -arch sm_90a", "-arch=compute_90a"),
+            ("-arch=native -O2", "-O2"),
+        ] {
+            let flags: Vec<_> = flags.split(' ').map(String::from).collect();
+            assert_eq!(with_one_architecture(&flags, 90).join(" "), expected);
+        }
     }
 
     #[test]

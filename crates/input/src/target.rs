@@ -13,11 +13,15 @@ impl Target {
     pub fn of_text(text: &str) -> Self {
         let named = |line: &str| {
             let (code, _comment) = line.split_once("//").unwrap_or((line, ""));
-            let (_, name) = code.split_once(".target")?.1.split_once("sm_")?;
-            let (digits, suffix) = name.split_at(name.find(|c: char| !c.is_ascii_digit()).unwrap_or(name.len()));
-            Some(Self { sm: digits.parse().ok()?, specific: suffix.starts_with('a') })
+            Self::named(code.split_once(".target")?.1.split_once("sm_")?.1)
         };
         text.lines().find_map(named).unwrap_or_default()
+    }
+
+    /// From the part of a name after `sm_` or `compute_`.
+    pub fn named(name: &str) -> Option<Self> {
+        let (digits, suffix) = name.split_at(name.find(|c: char| !c.is_ascii_digit()).unwrap_or(name.len()));
+        Some(Self { sm: digits.parse().ok()?, specific: suffix.starts_with('a') })
     }
 
     /// Orders targets from best to worst for a device.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use warpcheck_input::nvcc::Search;
-use warpcheck_input::{Error, best_for, best_in_image, image_length, modules_in_file, ptx_in_file, ptx_in_image};
+use warpcheck_input::preprocessed;
+use warpcheck_input::{Contents, Error, best_for, best_in_image, image_length, ptx_in_file, ptx_in_image};
 
 const ENTRY: &str = ".entry _Z5scalePiS_(";
 
@@ -62,8 +63,8 @@ fn host_files_of_every_kind_hold_the_module() {
     for path in
         [object, archive, build("app", ""), build("libscale.so", "-shared -Xcompiler -fPIC"), build("rdc.o", "-dc")]
     {
-        let modules = modules_in_file(&path).unwrap();
-        assert_eq!(modules.iter().flatten().filter(|ptx| ptx.text.contains(ENTRY)).count(), 1, "{path:?}");
+        let modules = Contents::of_file(&path).unwrap().best_modules(90).unwrap();
+        assert_eq!(modules.iter().filter(|ptx| ptx.text.contains(ENTRY)).count(), 1, "{path:?}");
     }
     assert_eq!(ptx_in_file(std::env::current_exe().unwrap()).unwrap(), []);
 }
@@ -106,6 +107,16 @@ fn text_is_read_however_it_was_saved() {
 }
 
 #[test]
+fn a_listing_from_cuobjdump_is_split_into_its_modules() {
+    let module = |sm| format!(".version 8.0\n.target sm_{sm}\n");
+    let banner = |kind| format!("\nFatbin {kind} code:\n================\narch = sm_80\ncode version = [1,7]\n\n");
+    let listing = [banner("elf"), banner("ptx"), module(80), "\nmember a.a:b.o:\n".into(), banner("ptx"), module(90)];
+    fs::write(scratch("list.txt"), listing.concat() + &banner("elf")).unwrap();
+    let found: Vec<_> = ptx_in_file(scratch("list.txt")).unwrap().into_iter().map(|ptx| (ptx.name, ptx.text)).collect();
+    assert_eq!(found, [("input-list.1.sm_80.ptx".into(), module(80)), ("input-list.2.sm_90.ptx".into(), module(90))]);
+}
+
+#[test]
 fn oversized_input_is_refused_before_it_is_read() {
     let path = scratch("huge.ptx");
     File::create(&path).unwrap().set_len(1 << 40).unwrap();
@@ -116,4 +127,28 @@ fn oversized_input_is_refused_before_it_is_read() {
     let mut image = fs::read(build("bomb.fatbin", "-fatbin -arch=compute_90 -Xfatbin -compress-all")).unwrap();
     image[16 + 56..][..8].copy_from_slice(&(1u64 << 50).to_le_bytes());
     assert!(matches!(ptx_in_image(&image), Err(Error::TooLarge { .. })));
+}
+
+#[test]
+fn only_the_branches_that_the_compiler_took_are_kept() {
+    let source = "#include <assert.h>\n#include \"input-café.cuh\"\n\
+        #if defined(A) && \\\n  __CUDA_ARCH__ >= 900\n#define TAKEN \\\n  1\n#else /* not\n this */\n#define é 2\n#endif\n\
+        /* a\n#if 0\n*/\n\
+        void f() {\n#ifdef A\nassert(1);\n#elif 1\nno();\n#endif\n}";
+    let expected =
+        "#include <assert.h> #include \"input-café.cuh\" #define TAKEN \\ 1 /* a #if 0 */ void f() { assert(1); }";
+    fs::write(scratch("café.cuh"), "int h;").unwrap();
+    for source in [source, &source.replace('\n', "\r\n")] {
+        fs::write(scratch("branches.cu"), source).unwrap();
+        let mut command = Search::from_environment().find_or_install().unwrap().command(&["-DA".into()], 90);
+        let output = command.args(preprocessed::FLAGS).arg(scratch("branches.cu")).output().unwrap().stdout;
+        let output = String::from_utf8_lossy(&output);
+        let files = preprocessed::files(&output);
+        assert!(
+            files.contains_key(scratch("café.cuh").to_str().unwrap()) && !files.contains_key("/usr/include/assert.h")
+        );
+        let kept = files[scratch("branches.cu").to_str().unwrap()].keep_live(source);
+        assert_eq!(kept.split_whitespace().collect::<Vec<_>>().join(" "), expected);
+        assert_eq!((kept.len(), kept.find("assert(1)")), (source.len(), source.find("assert(1)")));
+    }
 }

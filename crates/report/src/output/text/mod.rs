@@ -55,8 +55,10 @@ impl Renderer<'_> {
     }
 
     pub fn unsupported(&self, unsupported: &Unsupported) -> String {
-        let title = Level::ERROR.with_name("cannot check").primary_title(inert(&unsupported.message));
-        self.diagnostic(Group::with_title(title), &unsupported.locations, &[], "")
+        let (title, details) = unsupported.message.split_once('\n').unwrap_or((&unsupported.message, ""));
+        let title = Level::ERROR.with_name("cannot check").primary_title(inert(title));
+        let details = (!details.is_empty()).then(|| details.to_owned());
+        self.diagnostic(Group::with_title(title), &unsupported.locations, details.as_slice(), "")
     }
 
     fn diagnostic(&self, mut group: Group<'_>, locations: &[Location], notes: &[String], help: &str) -> String {
