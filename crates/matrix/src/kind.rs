@@ -54,6 +54,11 @@ impl Kind {
         }
     }
 
+    /// The sign bits of a register of floating-point elements.
+    pub fn signs(self) -> u32 {
+        (self.bits() - 1..32).step_by(self.bits()).map(|bit| 1 << bit).sum()
+    }
+
     /// The exponent of the smallest normal number.
     #[inline(always)]
     pub(crate) fn min_exponent(self) -> i32 {

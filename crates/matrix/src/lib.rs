@@ -2,6 +2,7 @@
 //!
 //! Every matrix instruction comes down to a [`Product`] of fragments in the layout of `mma.m16n8`.
 
+mod chunks;
 mod descriptor;
 pub mod fragment;
 mod kind;
@@ -12,6 +13,7 @@ mod swizzle;
 pub mod tensor_map;
 pub mod wmma;
 
+pub use chunks::merge_chunks;
 pub use descriptor::Descriptor;
 pub use kind::Kind;
 pub use mma::{Mma, Shape};

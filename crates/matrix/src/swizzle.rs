@@ -25,4 +25,15 @@ impl Swizzle {
     pub fn apply(self, address: u32) -> u32 {
         address ^ (address >> 3 & (self.width() - 16))
     }
+
+    /// Swizzles, or unswizzles, whole 128-byte lines whose first is at `address`.
+    pub fn permute(self, address: u32, bytes: &mut [u8]) {
+        if self == Swizzle::None {
+            return;
+        }
+        for (line, address) in bytes.as_chunks_mut::<128>().0.iter_mut().zip((address & !127..).step_by(128)) {
+            let (chunks, flip): ([[u8; 16]; 8], _) = (bytemuck::cast(*line), (self.apply(address) ^ address) / 16);
+            *line = bytemuck::cast::<[[u8; 16]; 8], _>(std::array::from_fn(|chunk| chunks[chunk ^ flip as usize]));
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! A sparse A keeps two units of every four along k, and its metadata says which.
 
-use warpcheck_simd::Row;
+use warpcheck_simd::{Lanes, Row};
 
 use crate::Kind;
 use crate::fragment::M;
@@ -18,10 +18,20 @@ pub(super) struct Dense {
     pub present: [Row; 8],
 }
 
+/// In bytes. A tf32 moves as two units, and a pair of 4-bit integers as one.
+fn unit(kind: Kind) -> usize {
+    kind.bits().clamp(8, 16) / 8
+}
+
 impl Sparsity {
+    /// The lanes whose metadata counts, for an A of this many registers.
+    pub fn lanes(&self, kind: Kind, registers: usize) -> Lanes {
+        let count = registers / unit(kind);
+        0x1111_1111 * (((1 << count) - 1) << (self.selector * count % 4))
+    }
+
     pub(super) fn expand(&self, kind: Kind, a: &[Row]) -> Dense {
-        // A tf32 moves as two units, and a pair of 4-bit integers as one.
-        let unit = kind.bits().clamp(8, 16) / 8;
+        let unit = unit(kind);
         let mut dense = Dense { values: [Row::ZERO; 8], present: [Row::ZERO; 8] };
         let place = |m: usize, byte: usize| (m / 8 + byte / 16 * 2, m % 8 * 16 + byte % 16);
         for m in 0..M {

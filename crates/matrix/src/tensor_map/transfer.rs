@@ -1,6 +1,9 @@
 //! Which bytes a tensor copy moves. Where the manual is silent, this follows `tests/hardware`.
 
+use std::ops::Range;
+
 use super::{Element, Field, MAX_BOX_BYTES, MAX_RANK, TensorMap};
+use crate::{Swizzle, merge_chunks};
 
 /// The operands of a tensor copy.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +22,7 @@ pub struct Request<'a> {
 pub struct Illegal {
     pub reason: String,
     pub help: &'static str,
+    pub is_misaligned: bool,
 }
 
 /// Bytes that are adjacent in the tensor, and in the box before it is swizzled.
@@ -38,6 +42,20 @@ pub struct Transfer {
     pub bytes: u32,
     /// In order of offset.
     pub runs: Vec<Run>,
+    pub swizzle: Swizzle,
+}
+
+impl Transfer {
+    /// The bytes of shared memory that the box takes, counted from `start`, where it begins.
+    pub fn footprint(&self, start: u32) -> Vec<Range<u64>> {
+        let end = self.runs.last().map_or(0, |run| run.offset + run.len);
+        if end == self.bytes && end.is_multiple_of(self.swizzle.width()) {
+            return std::iter::once(0..end.into()).collect();
+        }
+        let start = start & !127;
+        let chunks = self.runs.iter().flat_map(|run| (run.offset & !15..run.offset + run.len).step_by(16));
+        merge_chunks(0..end.next_multiple_of(128), chunks.map(|offset| self.swizzle.apply(start + offset) - start))
+    }
 }
 
 const CHECK_THE_MAP: &str = "check that the address is that of an encoded tensor map, and the one meant for this copy";
@@ -45,7 +63,7 @@ const CHECK_THE_MAP: &str = "check that the address is that of an encoded tensor
 macro_rules! require {
     ($condition:expr, $help:expr, $($reason:tt)*) => {
         if !$condition {
-            return Err(Illegal { reason: format!($($reason)*), help: $help });
+            return Err(Illegal { reason: format!($($reason)*), help: $help, is_misaligned: false });
         }
     };
 }
@@ -83,13 +101,14 @@ impl TensorMap {
 
         let mut start = [0; MAX_RANK];
         start.iter_mut().zip(request.coordinates).for_each(|(to, &from)| *to = from.into());
-        require!(
-            start[0] * unit as i64 % 16 == 0,
-            "start the box at a multiple of 16 bytes in the innermost dimension",
-            "the innermost coordinate is {}, which is {} bytes and no multiple of 16",
-            start[0],
-            start[0] * unit as i64
-        );
+        let first_byte = start[0] * unit as i64;
+        if first_byte % 16 != 0 {
+            return Err(Illegal {
+                reason: format!("the innermost coordinate is {}, which is {first_byte} bytes", start[0]),
+                help: "start the box at a multiple of 16 bytes in the innermost dimension",
+                is_misaligned: true,
+            });
+        }
         let mut lengths = std::array::from_fn(|i| if i < rank { self.get(Field::GlobalDim(i)) as i64 } else { 1 });
         if request.is_store {
             // A store writes whole 16-byte chunks, even where a row of the tensor ends inside one.
@@ -109,7 +128,7 @@ impl TensorMap {
             Some(offsets) => self.walk_pixels(rank, start, offsets, &mut rows)?,
             None => self.walk_tile(rank, start, &mut rows)?,
         }
-        Ok(Transfer { element, bytes: rows.count * row_bytes, runs: rows.runs })
+        Ok(Transfer { element, bytes: rows.count * row_bytes, runs: rows.runs, swizzle: self.swizzle() })
     }
 
     /// The 16 bits that a load repeats outside the tensor. The NaN is one in every floating-point type.
@@ -137,7 +156,8 @@ impl TensorMap {
             "a store starts at {:?}",
             request.coordinates
         );
-        self.element().ok_or(Illegal { reason: "the map's element type is not valid".into(), help: CHECK_THE_MAP })
+        let reason = || "the map's element type is not valid".into();
+        self.element().ok_or_else(|| Illegal { reason: reason(), help: CHECK_THE_MAP, is_misaligned: false })
     }
 
     fn walk_tile(&self, rank: usize, start: Point, rows: &mut Rows) -> Result<(), Illegal> {
@@ -277,7 +297,9 @@ mod tests {
             accepted += 1;
             assert_eq!(transfer.runs.iter().map(|run| run.len).sum::<u32>(), transfer.bytes);
             assert!(transfer.runs.is_sorted_by(|run, next| run.offset + run.len <= next.offset));
-            assert!(transfer.runs.iter().all(|run| u64::from(run.offset + run.len) <= MAX_BOX_BYTES));
+            let footprint = transfer.footprint(384);
+            assert_eq!(footprint.iter().map(|range| range.end - range.start).sum::<u64>(), transfer.bytes.into());
+            assert!(footprint.iter().all(|range| range.end <= MAX_BOX_BYTES));
         }
         assert!(accepted > 500, "{accepted}");
     }
