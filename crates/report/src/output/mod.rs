@@ -7,6 +7,7 @@ mod merge;
 pub mod sarif;
 mod source;
 mod suppress;
+mod syntax;
 pub mod text;
 
 use crate::Finding;

@@ -4,10 +4,8 @@ use std::ops::RangeInclusive;
 
 use crate::output::Sources;
 use crate::output::source::Source;
+use crate::output::syntax::{split, statement};
 use crate::{Finding, Rule};
-
-/// A statement is followed no further than this many lines each way.
-const LONGEST_STATEMENT: u32 = 200;
 
 /// Any of the finding's places may have the comment: either access of a race, or a call that leads to the fault.
 pub fn allows(finding: &mut Finding, sources: &Sources) -> bool {
@@ -34,50 +32,11 @@ fn names(line: &str) -> impl Iterator<Item = &str> {
     list().into_iter().flat_map(|list| list.split(',')).map(str::trim)
 }
 
-/// The lines that parentheses join to this one. nvcc gives a long `asm` its last line, and people comment on its first.
-fn statement(source: &Source, line: u32) -> RangeInclusive<u32> {
-    let code = |number| split(source.line(number).unwrap_or("")).0;
-    let opened = |number| code(number).matches('(').count() as isize - code(number).matches(')').count() as isize;
-    // With no strings left in it, such a line ends a statement, even inside a lambda that is an argument.
-    let continues = |&number: &u32| !code(number).trim_end().ends_with([';', '{', '}']);
-    let earlier = (line.saturating_sub(LONGEST_STATEMENT).max(1)..line).rev().take_while(continues);
-    let (mut first, mut depth, mut balance) = (line, 0, 0);
-    for number in earlier {
-        balance += opened(number);
-        if balance > depth {
-            (first, depth) = (number, balance);
-        }
-    }
-    let mut last = line;
-    depth += opened(line);
-    while depth > 0 && continues(&last) && last - line < LONGEST_STATEMENT && source.line(last + 1).is_some() {
-        last += 1;
-        depth += opened(last);
-    }
-    first..=last
-}
-
 fn with_comments_above(source: &Source, lines: RangeInclusive<u32>) -> RangeInclusive<u32> {
     let is_comment = |&number: &u32| {
         source.line(number).map(split).is_some_and(|(code, comment)| code.trim().is_empty() && !comment.is_empty())
     };
     (1..*lines.start()).rev().take_while(is_comment).last().unwrap_or(*lines.start())..=*lines.end()
-}
-
-/// A line's code, with its strings emptied, and its comment. `# ` starts one in Python.
-fn split(line: &str) -> (String, &str) {
-    let (mut code, mut in_string, mut escaped) = (String::new(), false, false);
-    for (at, c) in line.char_indices() {
-        if in_string {
-            (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
-        } else if ["//", "/*", "# "].iter().any(|opener| line[at..].starts_with(opener)) {
-            return (code, &line[at..]);
-        } else {
-            in_string = c == '"';
-            code.push(c);
-        }
-    }
-    (code, "")
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Reports for people, in the manner of a compiler's diagnostics.
 
 mod extent;
+mod refine;
 #[cfg(test)]
 mod tests;
 
@@ -51,7 +52,8 @@ impl Renderer<'_> {
         };
         let title = level.primary_title(inert(&finding.message)).id(finding.rule.name());
         let notes: Vec<_> = finding.kernel_and_notes().collect();
-        self.diagnostic(Group::with_title(title), &finding.locations, &notes, &finding.help)
+        let locations = refine::locations(finding, self.sources);
+        self.diagnostic(Group::with_title(title), &locations, &notes, &finding.help)
     }
 
     pub fn unsupported(&self, unsupported: &Unsupported) -> String {
@@ -78,6 +80,9 @@ impl Renderer<'_> {
             let (_, marks) = excerpts[known].lines.entry(line).or_insert((text, Vec::new()));
             if !marks.iter().any(|mark| mark.label == location.label) {
                 marks.push(Mark { kind, span, label: &location.label });
+            }
+            for (number, text) in refine::rest_of_statement(location, self.sources) {
+                excerpts[known].lines.entry(number).or_insert((inert(&text), Vec::new()));
             }
         }
         for excerpt in &excerpts {
@@ -121,6 +126,9 @@ impl Renderer<'_> {
             for Mark { kind, span, label } in marks {
                 let label = (!label.is_empty()).then(|| inert(label));
                 annotations.push(kind.span(text.len() + span.start..text.len() + span.end).label(label));
+            }
+            if marks.is_empty() {
+                annotations.push(AnnotationKind::Visible.span(text.len()..text.len() + line.len()));
             }
             text += line;
             text.push('\n');

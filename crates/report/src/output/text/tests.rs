@@ -13,6 +13,7 @@ error[out-of-bounds]: store past the end of `tile`
 1 | __global__ void fill(int *p) { // café
   | ------------------------------ launched as this
 2 |     __shared__ int tile[32];
+  |                    ---- declared here
 3 |     tile[32] = *p;
   |     ^^^^^^^^^^^^^ offset 128
   |
@@ -98,4 +99,42 @@ fn an_exact_range_is_underlined_up_to_the_end_of_its_line() {
         let text = plain(&sources, &overrun([Location::spanning("fill.cu", SOURCE, start..start + length)]));
         assert!(text.contains(&format!("3 |     tile[32] = *p;\n  |          {marks} offset 128\n")), "{text}");
     }
+}
+
+#[test]
+fn a_long_asm_is_shown_whole_with_its_instruction_and_array_marked() {
+    let source = "\
+void other() {
+    __shared__ int tile[8];
+}
+void fill(int *p) {
+    __shared__ int big_tile[4], tile[32];
+    asm(\"ld.shared.u32 %0, [%1];\"
+        \"st.shared.u32 [%1], %0;\"
+        : \"=r\"(v)
+        : \"l\"(tile)
+        : \"memory\");
+}";
+    let expected = "\
+error[out-of-bounds]: store past the end of `tile`
+  --> a.cu:7:10
+   |
+ 5 |     __shared__ int big_tile[4], tile[32];
+   |                                 ---- declared here
+ 6 |     asm(\"ld.shared.u32 %0, [%1];\"
+ 7 |         \"st.shared.u32 [%1], %0;\"
+   |          ^^^^^^^^^^^^^^^^^^^^^^ offset 128
+ 8 |         : \"=r\"(v)
+ 9 |         : \"l\"(tile)
+10 |         : \"memory\");
+";
+    let sources = Sources::default();
+    sources.insert("a.cu", source.into());
+    let text = plain(&sources, &overrun([place(Path::new("a.cu"), 10, Some(5))]));
+    assert!(text.starts_with(expected), "{text}");
+
+    // With two candidates, neither is marked.
+    sources.insert("a.cu", source.replace("ld.shared", "st.shared").replace("[32];", "[32];\n}"));
+    let text = plain(&sources, &overrun([place(Path::new("a.cu"), 11, Some(5))]));
+    assert!(text.contains("--> a.cu:11:9") && !text.contains("declared here"), "{text}");
 }
