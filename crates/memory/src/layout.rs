@@ -24,6 +24,12 @@ const ALIGNMENT: u64 = 1 << 16;
 /// The next free addresses. They belong to the process, because its mappings do.
 static NEXT: Mutex<(u64, u64)> = Mutex::new((GLOBAL.start, CONSTANT.start));
 
+/// Whether `address` is in a range that allocations are taken from, where the program has no memory of its own.
+pub fn is_device_address(address: u64) -> bool {
+    // An address just before the first allocation is one too.
+    [GLOBAL, CONSTANT].iter().any(|range| (range.start - WINDOW_SIZE..range.end).contains(&address))
+}
+
 /// Takes addresses that no other allocation has had or will have.
 pub(crate) fn claim(kind: Kind, size: u64) -> Option<u64> {
     let mut next = NEXT.lock();

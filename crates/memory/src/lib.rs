@@ -9,6 +9,6 @@ mod space;
 mod storage;
 
 pub use allocation::{Allocation, Kind, Origin, Region};
-pub use layout::{CONSTANT_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, WINDOW_SIZE};
+pub use layout::{CONSTANT_WINDOW, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, WINDOW_SIZE, is_device_address};
 pub use space::{CAPACITY, FreeError, Memory, Neighbour, OutOfMemory};
 pub use storage::Bytes;
