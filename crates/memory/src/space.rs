@@ -44,6 +44,7 @@ struct State {
     freed_order: VecDeque<u64>,
     allocations: u64,
     used: u64,
+    heap_used: u64,
 }
 
 impl Memory {
@@ -83,6 +84,7 @@ impl Memory {
         let region = Region { id: state.allocations, kind, base, size, name, origin, freed_at: OnceLock::new() };
         let allocation = Arc::new(Allocation::new(region, data).ok_or(OutOfMemory)?);
         state.used += device_bytes(&allocation.region);
+        state.heap_used += heap_bytes(&allocation.region);
         state.freed.remove(&base);
         state.live.insert(base, allocation.clone());
         Ok(allocation)
@@ -105,6 +107,7 @@ impl Memory {
         region.freed_at.get_or_init(|| origin);
         state.live.remove(&address);
         state.used -= device_bytes(&region);
+        state.heap_used -= heap_bytes(&region);
         state.freed.insert(address, region);
         state.freed_order.push_back(address);
         if state.freed_order.len() > FREED_REMEMBERED
@@ -136,6 +139,11 @@ impl Memory {
     pub fn used(&self) -> u64 {
         self.0.read().used
     }
+
+    /// How many of those came from `malloc` in kernels.
+    pub fn heap_used(&self) -> u64 {
+        self.0.read().heap_used
+    }
 }
 
 impl State {
@@ -152,4 +160,8 @@ impl State {
 
 fn device_bytes(region: &Region) -> u64 {
     if region.kind.is_host_visible() { 0 } else { region.size }
+}
+
+fn heap_bytes(region: &Region) -> u64 {
+    if region.kind == Kind::Heap { region.size } else { 0 }
 }

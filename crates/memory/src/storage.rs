@@ -74,7 +74,7 @@ impl Bytes {
     /// Panics if the range is out of bounds, like every method that calls it.
     #[inline(always)]
     fn at(&self, offset: usize, len: usize) -> *mut u8 {
-        assert!(len <= self.len && offset <= self.len - len, "an unchecked access left its allocation");
+        assert!(self.holds(offset, len), "an unchecked access left its allocation");
         self.start.as_ptr().wrapping_add(offset)
     }
 
@@ -94,6 +94,24 @@ impl Bytes {
     pub fn get<T: bytemuck::Pod>(&self, offset: usize) -> T {
         // SAFETY: `at` checked the range, and any bits are a valid `T`.
         unsafe { self.at(offset, size_of::<T>()).cast::<T>().read_unaligned() }
+    }
+
+    /// Whether the range is in bounds.
+    #[inline(always)]
+    pub fn holds(&self, offset: usize, len: usize) -> bool {
+        len <= self.len && offset <= self.len - len
+    }
+
+    /// Gives `each` the value at `base` plus each offset. An offset past the end reads the last value instead, which
+    /// spares a branch for each.
+    #[inline(always)]
+    pub fn gather<T: bytemuck::Pod>(&self, base: usize, offsets: &[u32], mut each: impl FnMut(usize, T)) {
+        let start = self.at(base, size_of::<T>());
+        let last = (self.len - base - size_of::<T>()).min(i32::MAX as usize) as u32;
+        for (index, &offset) in offsets.iter().enumerate() {
+            // SAFETY: `at` checked the first value, the one at `last` fits too, and any bits are a valid `T`.
+            each(index, unsafe { start.add(offset.min(last) as usize).cast::<T>().read_unaligned() });
+        }
     }
 
     #[inline(always)]

@@ -1,0 +1,135 @@
+//! Moves a piece's bytes to and from rows: `SIZE` bytes for each lane, in `WORDS` rows.
+
+use std::fmt;
+
+use warpcheck_events::Rewrites;
+use warpcheck_memory::Bytes;
+use warpcheck_simd::{LANES, Row, each_lane};
+
+use super::shape::HALF;
+use super::{Layout, Piece, Reach};
+
+/// The most that one lane moves at once.
+pub(crate) const MOST_BYTES: usize = 32;
+
+#[inline(always)]
+fn unpack<const SIZE: usize, const WORDS: usize>(words: &mut [Row; WORDS], lane: usize, bytes: [u8; SIZE]) {
+    for word in 0..WORDS {
+        words[word][lane] = match SIZE {
+            1 => bytes[0].into(),
+            2 => bytemuck::pod_read_unaligned::<u16>(&bytes[..2]).into(),
+            _ => bytemuck::pod_read_unaligned(&bytes[4 * word..][..4]),
+        };
+    }
+}
+
+#[inline(always)]
+fn pack<const SIZE: usize, const WORDS: usize>(words: &[Row; WORDS], lane: usize) -> [u8; SIZE] {
+    let mut bytes = [0; SIZE];
+    for word in 0..WORDS {
+        bytes[4 * word..][..SIZE.min(4)].copy_from_slice(&words[word][lane].to_le_bytes()[..SIZE.min(4)]);
+    }
+    bytes
+}
+
+/// What the lanes outside the piece get is unspecified.
+#[inline(always)]
+pub(crate) fn gather<const SIZE: usize, const WORDS: usize>(bytes: &Bytes, piece: &Piece) -> [Row; WORDS] {
+    let mut words = [Row::ZERO; WORDS];
+    match piece.layout {
+        Layout::Uniform(starts) => {
+            let values: [[u8; SIZE]; 2] = [bytes.get(starts[0]), bytes.get(starts[1])];
+            for half in 0..2 {
+                for lane in 0..HALF {
+                    unpack(&mut words, half * HALF + lane, values[half]);
+                }
+            }
+        }
+        Layout::Contiguous(starts) if bytes.holds(starts[0], HALF * SIZE) && bytes.holds(starts[1], HALF * SIZE) => {
+            for half in 0..2 {
+                let values: [[u8; SIZE]; HALF] = bytes.get(starts[half]);
+                for lane in 0..HALF {
+                    unpack(&mut words, half * HALF + lane, values[lane]);
+                }
+            }
+        }
+        _ => bytes.gather(
+            piece.base as usize,
+            &piece.offsets.0,
+            #[inline(always)]
+            |lane, value: [u8; SIZE]| unpack(&mut words, lane, value),
+        ),
+    }
+    words
+}
+
+/// Writes only the piece's own bytes: other threads may be writing those between.
+#[inline(always)]
+pub(crate) fn scatter<const SIZE: usize, const WORDS: usize>(bytes: &Bytes, piece: &Piece, words: &[Row; WORDS]) {
+    let mut left = piece.lanes;
+    if let Layout::Contiguous(starts) = piece.layout {
+        for half in 0..2 {
+            let whole = 0xffff << (half * HALF);
+            if left & whole == whole {
+                let mut values = [[0; SIZE]; HALF];
+                for lane in 0..HALF {
+                    values[lane] = pack(words, half * HALF + lane);
+                }
+                bytes.put(starts[half], values);
+                left &= !whole;
+            }
+        }
+    }
+    for lane in each_lane(left) {
+        bytes.put(piece.offset(lane), pack::<SIZE, WORDS>(words, lane));
+    }
+}
+
+/// One lane's bytes, of which the access's size count.
+pub(crate) fn lane_bytes(words: &[Row], lane: usize) -> [u8; MOST_BYTES] {
+    let mut bytes = [0; MOST_BYTES];
+    for (chunk, word) in bytes.chunks_exact_mut(4).zip(words) {
+        chunk.copy_from_slice(&word[lane % LANES].to_le_bytes());
+    }
+    bytes
+}
+
+pub(crate) fn set_lane_bytes(words: &mut [Row], lane: usize, bytes: &[u8; MOST_BYTES]) {
+    for (chunk, word) in bytes.chunks_exact(4).zip(words) {
+        word[lane] = bytemuck::pod_read_unaligned(chunk);
+    }
+}
+
+/// What a store is about to write.
+pub(crate) struct Stored<'a> {
+    pub memory: &'a Reach,
+    pub piece: &'a Piece,
+    pub words: &'a [Row],
+    pub size: u32,
+}
+
+impl Rewrites for Stored<'_> {
+    fn same_as_memory(&self, lane: usize) -> bool {
+        let (mut held, size) = ([0; MOST_BYTES], self.size as usize);
+        self.memory.data(self.piece.target).is_some_and(|bytes| {
+            bytes.read(self.piece.offset(lane), &mut held[..size]);
+            held[..size] == lane_bytes(self.words, lane)[..size]
+        })
+    }
+
+    fn digests(&self) -> Row {
+        let bits = u32::MAX >> (32 - 8 * self.size.min(4));
+        let mix = |hash: u32, word: u32| hash.wrapping_mul(0x9e37_79b1).rotate_left(15) ^ (word & bits);
+        self.words.iter().fold(Row::ZERO, |hash, word| Row::from_fn(|lane| mix(hash[lane], word[lane])))
+    }
+
+    fn same_as_lane(&self, lane: usize, other: usize) -> bool {
+        lane_bytes(self.words, lane)[..self.size as usize] == lane_bytes(self.words, other)[..self.size as usize]
+    }
+}
+
+impl fmt::Debug for Stored<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.words.fmt(f)
+    }
+}

@@ -1,0 +1,22 @@
+//! Runs PTX kernels on the CPU, a warp at a time.
+//!
+//! A [`Program`] is a loaded module. Each [`Kernel`] is lowered once, with the functions it calls, to a flat list of
+//! operations on 32-lane rows (`lower`, `ops`). A [`Launch`] spreads its clusters over threads (`schedule`). Bounds
+//! (`access`) and undefined values (`undefined`) are checked here; ordering is left to an observer.
+
+mod access;
+mod code;
+mod context;
+mod faults;
+mod kernel;
+mod launch;
+mod lower;
+mod ops;
+mod program;
+mod schedule;
+mod special;
+mod undefined;
+
+pub use kernel::{Kernel, ParameterSlot};
+pub use launch::{Failure, Launch, LaunchConfig, Outcome, Progress, Settings};
+pub use program::{Program, demangle};

@@ -1,0 +1,233 @@
+//! `ld` and `ldu`.
+
+use warpcheck_events::{AccessKind, Strength};
+use warpcheck_memory::Bytes;
+use warpcheck_ptx::Instruction;
+use warpcheck_simd::{Row, Slot, each_lane};
+
+use super::{elements, fence};
+use crate::access::rows::{self, MOST_BYTES};
+use crate::access::{Address, Intent, Layout, Manner, Piece, Target};
+use crate::code::{Action, Execute};
+use crate::context::{Cx, Stop};
+use crate::lower::{Builder, Result};
+use crate::schedule::Awaited;
+
+/// Up to four of the bytes that a lane moves, and the row that holds them.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    pub slot: Slot,
+    pub offset: usize,
+    pub len: usize,
+}
+
+impl Part {
+    /// The parts of the element with this index.
+    pub fn of_element(slot: Slot, index: usize, bytes: usize) -> impl Iterator<Item = Part> {
+        let part = move |word| Part { slot: slot.word(word), offset: index * bytes + 4 * word, len: bytes.min(4) };
+        (0..bytes.div_ceil(4)).map(part)
+    }
+}
+
+/// Makes an action of `$make`, with `$size` and the rows that it fills as constants.
+macro_rules! by_size {
+    ($size:expr, $make:ident($access:expr), $otherwise:expr) => {
+        Ok(Action::Run(match $size {
+            1 => Box::new($make::<1, 1>($access)),
+            2 => Box::new($make::<2, 1>($access)),
+            4 => Box::new($make::<4, 1>($access)),
+            8 => Box::new($make::<8, 2>($access)),
+            16 => Box::new($make::<16, 4>($access)),
+            _ => return $otherwise,
+        }))
+    };
+}
+pub(super) use by_size;
+
+struct Load {
+    address: Address,
+    strength: Strength,
+    parts: Vec<Part>,
+    is_signed: bool,
+    /// The upper rows of registers that are wider than their elements, each with the row below it.
+    extensions: Vec<(Slot, Slot)>,
+    /// Whether each row is one loaded word, in order.
+    is_plain: bool,
+}
+
+pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) -> Result<Action> {
+    let [results, address, ..] = &instruction.operands[..] else { return builder.refuse() };
+    let (ty, results) = (builder.ty(instruction)?, elements(results));
+    let address = builder.address(address, instruction.spaces().next())?;
+    let (mut parts, mut extensions) = (Vec::new(), Vec::new());
+    for (index, result) in results.iter().enumerate() {
+        let declared = builder.declared_type(result, ty);
+        let slot = builder.result(result, if declared.bits() > ty.bits() { declared } else { ty })?;
+        parts.extend(Part::of_element(slot, index, ty.bytes() as usize));
+        let upper = ty.bytes().div_ceil(4) as usize..declared.bytes().div_ceil(4) as usize;
+        extensions.extend(upper.map(|word| (slot.word(word), slot.word(word - 1))));
+    }
+    let is_plain = extensions.is_empty() && (ty.bytes() >= 4 || (results.len() == 1 && !ty.is_signed()));
+    let load = Load {
+        address,
+        strength: fence::strength(instruction),
+        parts,
+        is_signed: ty.is_signed(),
+        extensions,
+        is_plain,
+    };
+    by_size!(ty.bytes() as usize * results.len(), Sized(load), builder.refuse())
+}
+
+struct Sized<const SIZE: usize, const WORDS: usize>(Load);
+
+impl<const SIZE: usize, const WORDS: usize> Execute for Sized<SIZE, WORDS> {
+    fn execute(&self, cx: &mut Cx<'_>) -> std::result::Result<(), Stop> {
+        cx.kernel().image.level.run(
+            #[inline(always)]
+            || self.run(cx),
+        );
+        Ok(())
+    }
+}
+
+impl<const SIZE: usize, const WORDS: usize> Sized<SIZE, WORDS> {
+    #[inline(always)]
+    fn run(&self, cx: &mut Cx<'_>) {
+        let Sized(load) = self;
+        // A lane that faults gets a defined zero.
+        let mut words = [Row::ZERO; WORDS];
+        load.address.visit(
+            cx,
+            SIZE as u32,
+            Intent::Read,
+            #[inline(always)]
+            |cx, piece| {
+                let is_usual = piece.lanes == cx.lanes() && load.strength == Strength::Weak;
+                match cx.cluster.memory.data(piece.target) {
+                    Some(data) if is_usual && !cx.cluster.changes.is_watched() => {
+                        words = rows::gather::<SIZE, WORDS>(data, piece);
+                        cx.announce(piece, load.manner(SIZE), None);
+                        if cx.launch.settings.track_undefined && cx.cluster.memory.doubtful_states(piece).is_some() {
+                            self.check_states(cx, piece);
+                        }
+                    }
+                    _ => {
+                        let mut carefully = words;
+                        load.fetch(cx, piece, SIZE, &mut carefully);
+                        words = carefully;
+                    }
+                }
+            },
+        );
+        if load.is_plain {
+            for word in 0..WORDS {
+                cx.warp.registers.set(load.parts[word].slot, words[word]);
+            }
+        } else {
+            load.distribute(cx, &{ words });
+        }
+    }
+
+    #[inline(never)]
+    fn check_states(&self, cx: &mut Cx<'_>, piece: &Piece) {
+        let is_defined = cx.kernel().image.level.run(
+            #[inline(always)]
+            || {
+                cx.cluster.memory.survey(cx.launch, piece);
+                let all_defined = |states: &Bytes| {
+                    let (states, mask) = (rows::gather::<SIZE, WORDS>(states, piece), cx.warp.registers.mask());
+                    let missing =
+                        states.iter().fold(0, |all, row| all | Row::from_fn(|lane| !row[lane] & mask[lane]).any_bits());
+                    missing << (32 - 8 * SIZE.min(4)) == 0
+                };
+                match cx.cluster.memory.doubtful_states(piece) {
+                    Some(states) => all_defined(states),
+                    None => true,
+                }
+            },
+        );
+        if !is_defined {
+            self.0.mark(cx, piece);
+        }
+    }
+}
+
+impl Load {
+    #[inline(always)]
+    fn manner(&self, size: usize) -> Manner {
+        Manner { kind: AccessKind::Read, strength: self.strength, asynchronous: None, size: size as u32 }
+    }
+
+    /// The general case: any target, any strength, and some of the lanes.
+    #[inline(never)]
+    fn fetch(&self, cx: &mut Cx<'_>, piece: &Piece, size: usize, words: &mut [Row]) {
+        let is_local = matches!(piece.target, Target::Local(_));
+        if let (true, Layout::Uniform([address, other])) = (is_local, piece.layout)
+            && address == other
+        {
+            return self.fetch_local(cx, piece, address as u32, size, words);
+        }
+        let allocation =
+            cx.cluster.memory.allocation(piece.target).filter(|_| self.strength != Strength::Weak).cloned();
+        let _in_order = allocation.as_ref().map(|allocation| allocation.lock());
+        for lane in each_lane(piece.lanes) {
+            let mut bytes = [0; MOST_BYTES];
+            cx.read(piece.spot(lane), &mut bytes[..size]);
+            rows::set_lane_bytes(words, lane, &bytes);
+        }
+        cx.announce(piece, self.manner(size), None);
+        if is_local || cx.cluster.memory.doubtful_states(piece).is_some() {
+            self.mark(cx, piece);
+        }
+        if cx.cluster.changes.is_watched() && cx.cluster.memory.data(piece.target).is_some() {
+            cx.note_poll(Awaited::Memory {
+                spot: piece.spot(piece.lanes.trailing_zeros() as usize),
+                size: size as u32,
+            });
+        }
+    }
+
+    /// All the lanes read one local address.
+    fn fetch_local(&self, cx: &mut Cx<'_>, piece: &Piece, address: u32, size: usize, words: &mut [Row]) {
+        let (shift, bits) = (8 * (address % 4), u32::MAX >> (32 - 8 * size.min(4)));
+        let mut missing = 0;
+        for (row, address) in words.iter_mut().zip((address..).step_by(4)) {
+            let (word, mask) = (cx.warp.local.word(address), cx.warp.registers.mask());
+            *row = Row::from_fn(|lane| word.value[lane] >> shift & bits);
+            missing |= Row::from_fn(|lane| !word.states[lane] & mask[lane]).any_bits() >> shift & bits;
+        }
+        if missing != 0 {
+            self.mark(cx, piece);
+        }
+    }
+
+    /// Marks the results that come from undefined bytes.
+    #[inline(never)]
+    fn mark(&self, cx: &mut Cx<'_>, piece: &Piece) {
+        for lane in each_lane(if cx.launch.settings.track_undefined { piece.lanes } else { 0 }) {
+            for part in &self.parts {
+                if let Some(mark) = cx.loaded_mark(piece.spot(lane).plus(part.offset as u64), part.len) {
+                    cx.warp.undefined.set(part.slot, 1 << lane, mark);
+                }
+            }
+        }
+    }
+
+    /// Unpacks and extends the elements.
+    #[inline(always)]
+    fn distribute(&self, cx: &mut Cx<'_>, words: &[Row]) {
+        let extend =
+            |value: u32, unused: u32| if self.is_signed { (value as i32 >> unused) as u32 } else { value >> unused };
+        for part in &self.parts {
+            let (word, unused) = (&words[part.offset / 4], 32 - 8 * part.len as u32);
+            let above = unused - 8 * (part.offset % 4) as u32;
+            cx.warp.registers.set(part.slot, Row::from_fn(|lane| extend(word[lane] << above, unused)));
+        }
+        for &(upper, lower) in &self.extensions {
+            let lower = cx.warp.registers.get(lower);
+            let signs = Row::from_fn(|lane| if self.is_signed { (lower[lane] as i32 >> 31) as u32 } else { 0 });
+            cx.warp.registers.set(upper, signs);
+        }
+    }
+}

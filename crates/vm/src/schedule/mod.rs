@@ -1,0 +1,17 @@
+//! Decides what runs next, at each level: lanes of a warp, warps of a cluster, clusters of the grid.
+//!
+//! As on Volta and later GPUs, every lane makes progress by itself. Lanes that spin give way to the others, and a
+//! cluster in which all spin is parked so that another can start.
+
+mod barriers;
+mod cluster;
+mod deadlock;
+mod grid;
+mod interpreter;
+mod spin;
+mod warp;
+
+pub(crate) use cluster::Cluster;
+pub(crate) use grid::Grid;
+pub(crate) use spin::{Awaited, Latch};
+pub(crate) use warp::{Wait, Warp};
