@@ -72,8 +72,9 @@ pub fn encode_im2col(tensor: &Tensor<'_>, im2col: &Im2col<'_>) -> Result<TensorM
             let range = -reach..reach;
             require!(range.contains(&corner), "{name}[{i}] is {corner}, but must be from -{reach} to {}", reach - 1);
         }
-        let length = tensor.dimensions[i + 1] as i64 + i64::from(upper - lower);
-        require!(length > 0, "the corners leave the pixel box empty in dimension {}", i + 1);
+        let dimension = i + usize::from(tensor.interleave == 0);
+        let length = tensor.dimensions[dimension] as i64 + i64::from(upper - lower);
+        require!(length > 0, "the corners leave the pixel box empty in dimension {dimension}");
         map.replace(Field::LowerCorner(i), lower as u64);
         map.replace(Field::UpperCorner(i), upper as u64);
     }

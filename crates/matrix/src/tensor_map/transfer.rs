@@ -33,6 +33,8 @@ pub struct Run {
     pub len: u32,
     /// `None` outside the tensor, where a load gives [`TensorMap::fill`] and a store does nothing.
     pub address: Option<u64>,
+    /// How many of the last bytes lie past the end of the tensor's row. A store writes whole 16-byte chunks.
+    pub spill: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -75,6 +77,7 @@ type Point = [i64; MAX_RANK];
 struct Rows {
     address: u64,
     lengths: Point,
+    is_store: bool,
     /// In bytes. The first is that of an element or, if interleaved, of a slice of channels.
     strides: [u64; MAX_RANK],
     /// The positions along dimension 0 that one row covers.
@@ -109,14 +112,10 @@ impl TensorMap {
                 is_misaligned: true,
             });
         }
-        let mut lengths = std::array::from_fn(|i| if i < rank { self.get(Field::GlobalDim(i)) as i64 } else { 1 });
-        if request.is_store {
-            // A store writes whole 16-byte chunks, even where a row of the tensor ends inside one.
-            lengths[0] = ((lengths[0] as u64 * unit).next_multiple_of(16) / unit) as i64;
-        }
         let mut rows = Rows {
             address: self.get(Field::Address),
-            lengths,
+            lengths: std::array::from_fn(|i| if i < rank { self.get(Field::GlobalDim(i)) as i64 } else { 1 }),
+            is_store: request.is_store,
             strides: std::array::from_fn(|i| if i == 0 { unit } else { self.get(Field::GlobalStride(i - 1)) }),
             width: width as i64,
             // A row that is narrower than the swizzle still takes its whole width.
@@ -229,10 +228,12 @@ impl Rows {
         let origin = (0..MAX_RANK)
             .fold(self.address, |sum, i| sum.wrapping_add((point[i] as u64).wrapping_mul(self.strides[i])));
         let inside = Some(origin.wrapping_add(before as u64 * unit));
-        for (from, to, address) in [(0, before, None), (before, end, inside), (end, self.width, None)] {
+        let [before, end, width] = [before, end, self.width].map(|position| position as u32 * unit as u32);
+        let spill = if self.is_store { end.next_multiple_of(16) - end } else { 0 };
+        let parts = [(0, before, None, 0), (before, end + spill, inside, spill), (end + spill, width, None, 0)];
+        for (from, to, address, spill) in parts {
             if from < to {
-                let offset = self.count * self.pitch + from as u32 * unit as u32;
-                self.runs.push(Run { offset, len: (to - from) as u32 * unit as u32, address });
+                self.runs.push(Run { offset: self.count * self.pitch + from, len: to - from, address, spill });
             }
         }
         self.count += 1;
