@@ -57,7 +57,9 @@ fn pairs(sightings: &[Sighting], are_stores: bool) -> Vec<(&Sighting, &Sighting)
             let is_apart = !is_sure || earlier.side.stamp.cluster != later.side.stamp.cluster;
             is_apart && earlier.how.conflicts_with(later.how) && (earlier.how == later.how) == are_stores
         };
-        pairs.extend(sightings[..=at].iter().find(conflicts).map(|earlier| (earlier, later)));
+        let pair = sightings[..=at].iter().find(conflicts);
+        // A report starts at the second of a pair, which should be the surer.
+        pairs.extend(pair.map(|earlier| if is_sure { (earlier, later) } else { (later, earlier) }));
     }
     pairs
 }

@@ -47,7 +47,7 @@ impl Trail {
                 notable |= u32::from(self.mark(how, start..start + u64::from(pattern.size))) << lane;
             }
             if notable != 0 {
-                self.witnesses.add_scattered(stamp, how, Pattern { lanes: notable, ..*pattern }, values);
+                self.witnesses.add_scattered(stamp, how, *pattern, notable, values);
             }
         } else {
             let mut digests: Option<Row> = None;

@@ -1,7 +1,7 @@
 //! Who first touched each byte. Nothing reads these records unless there is a race to explain.
 
 use warpcheck_events::{Geometry, Rewrites};
-use warpcheck_simd::{Row, each_lane};
+use warpcheck_simd::{Lanes, Row, each_lane};
 
 use super::Use;
 use crate::pattern::{Pattern, Piece};
@@ -13,7 +13,7 @@ const SCATTERED_LANES: usize = 1 << 16;
 const VALUES: usize = 1 << 17;
 const CONTESTS: usize = 1 << 16;
 /// How many sightings of one byte one host thread gives.
-const SIGHTINGS: usize = 64;
+const SIGHTINGS: usize = 16;
 
 pub struct Witnesses {
     warps_per_block: u64,
@@ -114,11 +114,18 @@ impl Witnesses {
     }
 
     #[inline(never)]
-    pub fn add_scattered(&mut self, stamp: Stamp, how: Use, pattern: Pattern<'_>, values: Option<&dyn Rewrites>) {
+    pub fn add_scattered(
+        &mut self,
+        stamp: Stamp,
+        how: Use,
+        pattern: Pattern<'_>,
+        lanes: Lanes,
+        values: Option<&dyn Rewrites>,
+    ) {
         if self.scattered_lanes < SCATTERED_LANES {
-            self.scattered_lanes += pattern.lanes.count_ones() as usize;
+            self.scattered_lanes += lanes.count_ones() as usize;
             let digests = values.map(|values| values.digests());
-            for lane in each_lane(pattern.lanes) {
+            for lane in each_lane(lanes) {
                 let start = pattern.offset(lane);
                 let piece = Piece { start, end: start + u64::from(pattern.size), lanes: 1 << lane, step: 0 };
                 self.add(stamp, how, piece, digests.as_ref());
@@ -138,10 +145,14 @@ impl Witnesses {
                 let piece = Piece { start, end: start + (series.piece.end - series.piece.start), ..series.piece };
                 let first = offsets.partition_point(|&offset| offset < start);
                 for at in (first..offsets.len()).take_while(|&at| offsets[at] < piece.end) {
+                    let sighting = self.sighting(series, warp, piece.lane_at(offsets[at]));
                     let count = &mut counts[at][series.how as usize];
-                    *count += 1;
-                    if *count <= SIGHTINGS {
-                        found[at].push(self.sighting(series, warp, piece.lane_at(offsets[at])));
+                    // However many stores agree, one that differs matters.
+                    let differs =
+                        || sighting.value.is_some() && found[at].iter().all(|old| old.value != sighting.value);
+                    if *count < SIGHTINGS || (*count < 2 * SIGHTINGS && differs()) {
+                        *count += 1;
+                        found[at].push(sighting);
                     }
                 }
             }
