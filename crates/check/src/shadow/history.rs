@@ -24,11 +24,9 @@ impl Line {
 
     /// Adds an access that has been checked, and drops what it makes redundant: whatever would race with that races
     /// with this one too. Of the reads, or atomics, that threads make side by side, the latest `readers` stay.
-    pub fn record(&mut self, mut new: Touch, readers: usize) {
-        if new.stamp.kind == AccessKind::Atomic && new.is_crowded() {
-            // The last of the lanes that update one place has observed the others.
-            new.lanes = 1 << new.lanes.ilog2();
-        }
+    pub fn record(&mut self, new: Touch, readers: usize) {
+        // A strong read also tells that its thread comes after the writes before it.
+        let readers = if new.stamp.observes() { Policy::MOST_READERS } else { readers };
         let (mut room, mut has_gaps) = ([readers - 1, FOREIGN_READERS], false);
         for old in self.0.iter_mut().rev().filter(|old| old.bytes & new.bytes != 0) {
             if replaces(&new.stamp, &old.stamp) {

@@ -63,6 +63,12 @@ impl Judge<'_> {
         if is_strong && !(is_shared && is_volatile && is_exchange) {
             return;
         }
+        let mut old = *old;
+        if old.stamp.kind == AccessKind::Atomic && old.is_crowded() {
+            // The last of the lanes that update one place has observed the others.
+            old.lanes = 1 << old.lanes.ilog2();
+        }
+        let old = &old;
         let mut gaps = self.gaps(old, new, Layer::Done);
         if !is_strong && old.stamp.writes() && old.stamp.reach != Reach::Weak {
             gaps.retain(|gap| !since.iter().any(|read| self.observes(read, old, new, gap.bytes)));
