@@ -208,6 +208,11 @@ pub enum Directive {
     },
     /// A `.pragma`, as written.
     Verbatim(String),
+    /// A function that is declared inside another.
+    Function(FuncId),
+    /// The next instruction is not in the text. It computes an operand such as `r+4` or `array[r]` into a register
+    /// that has the operand as its name, so that no other code needs to know these rare notations.
+    Implied,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

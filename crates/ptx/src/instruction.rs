@@ -1,10 +1,21 @@
-//! Questions about one instruction.
+//! Questions about one instruction, which the instruction table answers.
 
 use smallvec::SmallVec;
 
-use crate::{Address, Base, Instruction, Opcode, Operand, RegId};
+use crate::table::operands::{self, Rules};
+use crate::{
+    Address, Architecture, Base, Effects, Instruction, Opcode, Operand, OperandKind, OperandRule, RegId, Requirement,
+    Role, SpecialRegister, Type,
+};
 
 type Registers = SmallVec<[RegId; 8]>;
+
+/// A form that an instruction's modifiers fit.
+pub(crate) struct Signature {
+    pub rules: Rules,
+    pub need: Requirement,
+    pub until: Option<Requirement>,
+}
 
 impl Instruction {
     /// The opcode and its modifiers, such as `ld.global.u32`.
@@ -15,8 +26,8 @@ impl Instruction {
     /// The registers that it writes.
     pub fn defs(&self) -> impl Iterator<Item = RegId> + use<> {
         let mut registers = Registers::new();
-        if self.has_result() {
-            self.operands[0].collect_registers(&mut registers);
+        for operand in self.operands.iter().take(self.outputs().len()) {
+            operand.collect_registers(&mut registers);
         }
         registers.into_iter()
     }
@@ -24,25 +35,104 @@ impl Instruction {
     /// The registers that it reads: its guard, sources, address bases and accumulators.
     pub fn uses(&self) -> impl Iterator<Item = RegId> + use<> {
         let mut registers: Registers = self.guard.iter().map(|guard| guard.predicate).collect();
-        let only_written = self.has_result() && self.opcode != Opcode::WgmmaMmaAsync;
-        for operand in &self.operands[usize::from(only_written)..] {
-            operand.collect_registers(&mut registers);
+        let outputs = self.outputs();
+        for (index, operand) in self.operands.iter().enumerate() {
+            if outputs.get(index) != Some(&Role::Out) {
+                operand.collect_registers(&mut registers);
+            }
         }
         registers.into_iter()
     }
 
-    /// The oldest architecture that has it. An H100 cannot run anything above 90.
-    pub fn min_sm(&self) -> u32 {
-        let is_new = matches!(self.opcode, Opcode::Tcgen05 | Opcode::Clusterlaunchcontrol | Opcode::StBulk);
-        if is_new || self.has("f32x2") { 100 } else { 10 }
+    /// Its opcode's effects, and those of setting the carry flag or reading a special register that changes.
+    pub fn effects(&self) -> Effects {
+        let effects = self.opcode.effects();
+        Effects {
+            stateful: effects.stateful || self.has("cc") || self.specials().any(|special| special.changes()),
+            ..effects
+        }
     }
 
-    fn has_result(&self) -> bool {
-        use Opcode::*;
-        match self.opcode {
-            Bar | Barrier => self.has("red"),
-            BarWarpSync | Bra | Brx | Nanosleep | Stackrestore => false,
-            _ => !matches!(self.operands.first(), None | Some(Operand::Address(_) | Operand::Indexed(..))),
+    /// The oldest architecture that has it. An H100 cannot run anything above 90.
+    pub fn min_sm(&self) -> u32 {
+        let form = self.signature().map_or(self.opcode.since(), |signature| signature.need);
+        self.specials().map(|special| special.min_sm).fold(form.architecture.sm, u32::max)
+    }
+
+    /// What the operand at this position must be. `None` if the modifiers or the number of operands are wrong.
+    pub fn operand_rule(&self, index: usize) -> Option<OperandRule> {
+        let signature = self.signature()?;
+        operands::for_count(&signature.rules, self.operands.len())?.nth(index).copied()
+    }
+
+    /// The type of the scalar, or of each element of the vector, that belongs at this position.
+    pub fn operand_type(&self, index: usize) -> Option<Type> {
+        self.operand_rule(index)?.ty
+    }
+
+    pub(crate) fn signatures(&self) -> impl Iterator<Item = Signature> {
+        self.opcode.definition().forms.iter().filter_map(|form| {
+            let fit = form.fit(&self.modifiers);
+            (fit.distance() == 0).then(|| Signature {
+                rules: form.rules(self.opcode, &self.modifiers),
+                need: fit.need.and(self.need_of_width()),
+                until: form.until,
+            })
+        })
+    }
+
+    /// The form whose operands have the number, and most nearly the shapes, of those written.
+    fn signature(&self) -> Option<Signature> {
+        let misfits = |signature: &Signature| {
+            let rules = operands::for_count(&signature.rules, self.operands.len())?;
+            Some(rules.zip(&self.operands).filter(|(rule, operand)| !rule.kind.has_shape_of(operand)).count())
+        };
+        let counted = self.signatures().filter_map(|signature| Some((misfits(&signature)?, signature)));
+        counted.min_by_key(|(misfits, _)| *misfits).map(|(_, signature)| signature)
+    }
+
+    /// Only Blackwell moves more than 128 bits at once, which no single modifier tells.
+    fn need_of_width(&self) -> Requirement {
+        if matches!(self.opcode, Opcode::Ld | Opcode::St) && self.vector_bits() > 128 {
+            Requirement { version: (8, 8), architecture: Architecture { sm: 100, specific: false } }
+        } else {
+            Requirement::NONE
+        }
+    }
+
+    fn vector_bits(&self) -> usize {
+        operands::vector_length(&self.modifiers) * self.types().next().map_or(0, Type::bits) as usize
+    }
+
+    fn outputs(&self) -> &'static [Role] {
+        let definition = self.opcode.definition();
+        definition.outputs.as_deref().unwrap_or_else(|| {
+            let nearest = definition.forms.iter().min_by_key(|form| form.fit(&self.modifiers).distance());
+            nearest.map_or(&[], |form| &form.outputs)
+        })
+    }
+
+    pub(crate) fn specials(&self) -> impl Iterator<Item = SpecialRegister> {
+        let scalars = self.operands.iter().flat_map(|operand| operand.parts().iter().chain([operand]));
+        scalars.filter_map(
+            |operand| if let Operand::Special(name) = operand { SpecialRegister::from_name(name) } else { None },
+        )
+    }
+}
+
+impl OperandKind {
+    /// Whether the operand has the right brackets and length, whatever is inside.
+    pub(crate) fn has_shape_of(self, operand: &Operand) -> bool {
+        match (self, operand) {
+            (OperandKind::Any, _) => true,
+            (_, Operand::Pair(pair)) => self.has_shape_of(&pair[0]),
+            (_, Operand::Address(_)) => self == OperandKind::Address,
+            (_, Operand::Indexed(..)) => self == OperandKind::Indexed,
+            (_, Operand::Label(_)) => self == OperandKind::Label,
+            (OperandKind::Vector(length), Operand::Vector(parts)) => length.is_none_or(|length| length == parts.len()),
+            (OperandKind::Scalar, Operand::Vector(parts)) => parts.len() == 1,
+            (OperandKind::Constant, _) => matches!(operand, Operand::Immediate(crate::Immediate::Integer(_))),
+            _ => matches!(self, OperandKind::Scalar | OperandKind::Vector(None | Some(1))),
         }
     }
 }

@@ -4,21 +4,31 @@
 
 mod ast;
 mod error;
+mod fragment;
 mod instruction;
 mod lexer;
 pub mod limits;
 mod lines;
 mod opcode;
 mod parser;
+mod printer;
 mod special;
+mod table;
+mod target;
 mod types;
 mod valid;
+mod validate;
 
 pub use ast::*;
 pub use error::Error;
+pub use fragment::Fragment;
 pub use lines::is_system_header;
 pub use opcode::Opcode;
 pub use parser::parse;
 pub use special::SpecialRegister;
+pub use table::Effects;
+pub use table::operands::{OperandKind, OperandRule, Role};
+pub use target::{Architecture, Requirement};
 pub use types::{Space, Type};
 pub use valid::ValidModule;
+pub use validate::validate;

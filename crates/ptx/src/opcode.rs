@@ -60,13 +60,15 @@ opcodes! {
     Vset4 = "vset4", Vote = "vote", WgmmaMmaAsync = "wgmma.mma_async", WgmmaFence = "wgmma.fence",
     WgmmaCommitGroup = "wgmma.commit_group", WgmmaWaitGroup = "wgmma.wait_group", WmmaLoad = "wmma.load",
     WmmaStore = "wmma.store", WmmaMma = "wmma.mma", Xor = "xor",
+    MultimemCp = "multimem.cp",
 }
 
 impl Opcode {
+    pub(crate) const MOST_WORDS: usize = 5;
+
     /// The instruction that a mnemonic such as `cp.async.ca.shared.global` names.
     pub fn of_mnemonic(mnemonic: &str) -> Option<Opcode> {
-        const MOST_WORDS: usize = 5;
         let ends = mnemonic.match_indices('.').map(|(dot, _)| dot).chain([mnemonic.len()]);
-        ends.take(MOST_WORDS).filter_map(|end| Opcode::from_name(&mnemonic[..end])).last()
+        ends.take(Self::MOST_WORDS).filter_map(|end| Opcode::from_name(&mnemonic[..end])).last()
     }
 }

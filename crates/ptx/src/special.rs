@@ -20,6 +20,11 @@ impl SpecialRegister {
         BY_NAME.get(name).copied()
     }
 
+    /// Whether one thread may read different values from it.
+    pub fn changes(self) -> bool {
+        ["clock", "globaltimer", "pm", "smid", "warpid"].iter().any(|prefix| self.name.starts_with(prefix))
+    }
+
     pub fn all() -> impl Iterator<Item = SpecialRegister> {
         TABLE.iter().flat_map(|&(names, ty, min_sm, description)| {
             names.split_whitespace().map(move |name| SpecialRegister { name, ty, min_sm, description })

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use warpcheck_report::Location;
 
 use crate::lines::LineIndex;
-use crate::{Error, FuncId, InstId, Loc, LocId, Module, Span, is_system_header, parse};
+use crate::{Error, FuncId, InstId, Loc, LocId, Module, Span, error, is_system_header, parse, validate};
 
 #[derive(Debug)]
 pub struct ValidModule {
@@ -20,11 +20,12 @@ impl ValidModule {
     /// Parses and validates. `name` is what reports call the PTX file.
     pub fn load(name: &str, text: impl Into<String>) -> Result<Self, Vec<Error>> {
         let text = text.into();
-        let (module, errors) = parse(&text);
+        let (module, mut errors) = parse(&text);
+        errors.extend(validate(&module, &text));
         if errors.is_empty() {
             Ok(Self { module, name: name.into(), text, lines: OnceLock::new() })
         } else {
-            Err(errors)
+            Err(error::place(errors, &text))
         }
     }
 

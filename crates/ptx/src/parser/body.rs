@@ -2,7 +2,7 @@
 
 use super::{Parsed, Parser};
 use crate::lexer::Token;
-use crate::{Directive, Error, InstId, LabelKind, Loc, LocId, limits};
+use crate::{Directive, Error, InstId, LabelId, LabelKind, Loc, LocId, limits};
 
 impl Parser<'_> {
     /// From the function's `{` to its `}`.
@@ -22,6 +22,8 @@ impl Parser<'_> {
         while !self.is_done() {
             let start = self.span.start;
             match self.token {
+                // A fragment may close a scope that an earlier one opened.
+                Token::CloseBrace if self.names.depth() == outermost && self.free.is_some() => _ = self.advance(),
                 Token::CloseBrace if self.names.depth() == outermost => break,
                 Token::CloseBrace => {
                     self.advance();
@@ -68,7 +70,7 @@ impl Parser<'_> {
             (Token::Dotted, ".target") => self.target()?,
             (Token::Dotted, _) => {
                 let linkage = self.linkage();
-                self.variables(linkage)?;
+                if self.slice() == ".func" { self.function(linkage)? } else { self.variables(linkage)? }
             }
             (Token::Name, name) if !name.contains('.') && self.peek().0 == Token::Colon => self.label()?,
             _ => {
@@ -83,7 +85,7 @@ impl Parser<'_> {
         self.function.directives.push((self.next_instruction(), directive));
     }
 
-    fn next_instruction(&self) -> InstId {
+    pub(super) fn next_instruction(&self) -> InstId {
         InstId(self.function.instructions.len() as u32)
     }
 
@@ -91,10 +93,7 @@ impl Parser<'_> {
         let (name, span) = self.identifier("a label")?;
         self.advance();
         let kind = if self.eat_word(".branchtargets") {
-            LabelKind::BranchTargets(self.separated(|parser| {
-                let (target, span) = parser.identifier("a label")?;
-                Ok(parser.labels.refer(target, span))
-            })?)
+            LabelKind::BranchTargets(self.separated(Self::branch_targets)?.concat())
         } else if self.eat_word(".calltargets") {
             LabelKind::CallTargets(self.separated(Self::function_name)?)
         } else if self.eat_word(".callprototype") {
@@ -109,6 +108,17 @@ impl Parser<'_> {
         };
         self.define_label(name, span, kind)?;
         self.end_statement()
+    }
+
+    /// A label, or a range of them such as `case<4>`.
+    fn branch_targets(&mut self) -> Parsed<Vec<LabelId>> {
+        let (name, span) = self.identifier("a label")?;
+        if !self.eat(Token::Less) {
+            return Ok(vec![self.labels.refer(name.into(), span)]);
+        }
+        let count = self.range_length()?;
+        self.imply_elements(u64::from(count) * name.len() as u64, span)?;
+        Ok((0..count).map(|number| self.labels.refer(format!("{name}{number}").into(), span)).collect())
     }
 
     /// `.loc 2 556 5, function_name $L__info_string0, inlined_at 1 23 7`

@@ -4,7 +4,7 @@ use super::names::{Symbol, add_register};
 use super::variable::Declared;
 use super::{Parsed, Parser};
 use crate::lexer::Token;
-use crate::{FuncId, Function, Item, Linkage, Parameter, RegId, Tuning, VarId, Variable};
+use crate::{Directive, FuncId, Function, Item, Linkage, Parameter, RegId, Span, Tuning, VarId, Variable};
 
 impl<'a> Parser<'a> {
     pub(super) fn function(&mut self, linkage: Linkage) -> Parsed {
@@ -15,19 +15,21 @@ impl<'a> Parser<'a> {
         let parameters = self.parameter_list()?;
         let tuning = self.tuning()?;
         let is_defined = self.token == Token::OpenBrace;
-        if !is_defined {
-            // A declaration needs no `;` before the next directive.
-            if self.token != Token::Dotted && self.token != Token::End {
-                self.expect(Token::Semicolon, "`{` or `;`")?;
-            }
+        if is_defined && self.owner.is_some() {
+            return self.fail(span, "a function cannot be defined inside another; is a `}` missing before it?");
+        }
+        // A declaration needs no `;` before the next directive.
+        if !is_defined && self.token != Token::Dotted && self.token != Token::End {
+            self.expect(Token::Semicolon, "`{` or `;`")?;
         }
 
-        let id = match self.names.in_this_scope(name) {
-            Some(Symbol::Function(_)) if !is_defined => return Ok(()),
-            Some(Symbol::Function(id)) if !self.module.functions[id.index()].is_defined => id,
+        let id = match self.names.function(name) {
+            Some(id) if !is_defined => return self.redeclare(name, span, id),
+            Some(id) if !self.module.functions[id.index()].is_defined => self.redeclare(name, span, id).map(|()| id)?,
             _ => {
                 let id = FuncId(self.module.functions.len() as u32);
                 self.declare(name, span, Symbol::Function(id))?;
+                self.names.add_function(name, id);
                 self.module.functions.push(Function::default());
                 id
             }
@@ -43,8 +45,8 @@ impl<'a> Parser<'a> {
         }
 
         let name = name.into();
-        self.function = Function { name, is_kernel, linkage, is_defined, tuning, unified, span, ..Function::default() };
-        self.owner = Some(id);
+        let function = Function { name, is_kernel, linkage, is_defined, tuning, unified, span, ..Function::default() };
+        let outer = (std::mem::replace(&mut self.function, function), self.owner.replace(id));
         self.names.open_scope();
         let mut places = places.into_iter();
         self.function.results = self.add_parameters(results, &mut places);
@@ -53,10 +55,30 @@ impl<'a> Parser<'a> {
             self.body();
         }
         self.names.close_scope();
-        self.owner = None;
-        self.module.functions[id.index()] = std::mem::take(&mut self.function);
-        self.module.items.push(if is_defined { Item::Definition(id) } else { Item::Declaration(id) });
+        self.module.functions[id.index()] = std::mem::replace(&mut self.function, outer.0);
+        self.owner = outer.1;
+        if is_defined {
+            self.module.items.push(Item::Definition(id))
+        } else {
+            self.record_declaration(id)
+        }
         Ok(())
+    }
+
+    /// Brings a known function into this scope, which it is not in if it was declared inside another function.
+    fn redeclare(&mut self, name: &'a str, span: Span, id: FuncId) -> Parsed {
+        if !matches!(self.names.in_this_scope(name), Some(Symbol::Function(_))) {
+            self.declare(name, span, Symbol::Function(id))?;
+            self.record_declaration(id);
+        }
+        Ok(())
+    }
+
+    fn record_declaration(&mut self, id: FuncId) {
+        match self.owner {
+            Some(_) => self.add_directive(Directive::Function(id)),
+            None => self.module.items.push(Item::Declaration(id)),
+        }
     }
 
     pub(super) fn parameter_list(&mut self) -> Parsed<Vec<Declared<'a>>> {

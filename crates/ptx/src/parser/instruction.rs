@@ -58,11 +58,12 @@ impl Parser<'_> {
     }
 
     fn operands(&mut self, instruction: &mut Instruction) -> Parsed {
+        let opcode = instruction.opcode;
+        let is_generic = instruction.spaces().next().is_none();
         loop {
-            let opcode = instruction.opcode;
             match (opcode, instruction.operands.len()) {
                 (Opcode::Bra, 0) | (Opcode::Brx, 1) => self.add_operand(instruction, Self::label_operand)?,
-                _ => self.add_operand(instruction, |parser| parser.operand(opcode))?,
+                _ => self.add_operand(instruction, |parser| parser.operand(opcode, is_generic))?,
             }
             if !self.eat(Token::Comma) {
                 return Ok(());
@@ -95,7 +96,7 @@ impl Parser<'_> {
 
     fn label_operand(&mut self) -> Parsed<Operand> {
         let (name, span) = self.identifier("a label")?;
-        Ok(Operand::Label(self.labels.refer(name, span)))
+        Ok(Operand::Label(self.labels.refer(name.into(), span)))
     }
 
     fn add_operand(&mut self, to: &mut Instruction, read: impl FnOnce(&mut Self) -> Parsed<Operand>) -> Parsed {
@@ -108,12 +109,22 @@ impl Parser<'_> {
 
 fn split(text: &str, span: Span) -> Result<Mnemonic, Error> {
     let Some(opcode) = Opcode::of_mnemonic(text) else {
-        let help = did_you_mean("", text.split('.').next().unwrap_or(text), Opcode::ALL.iter().map(|op| op.name()));
+        let names = || Opcode::ALL.iter().map(|opcode| opcode.name());
+        let ends = text.match_indices('.').map(|(dot, _)| dot).chain([text.len()]).take(Opcode::MOST_WORDS);
+        let help = ends.filter_map(|end| did_you_mean("", &text[..end], names())).last();
         return Err(Error::new(span, format!("`{text}` is not a PTX instruction")).help(help));
     };
-    let words = text[opcode.name().len()..].split('.').skip(1);
+    let name = opcode.name();
+    let words = text[name.len()..].split('.').skip(1);
     if words.clone().count() > limits::MODIFIERS {
         return Err(Error::new(span, format!("this has more modifiers than the limit of {}", limits::MODIFIERS)));
     }
-    Ok((opcode, words.map(|word| &*String::leak(word.into())).collect()))
+    let known = &opcode.definition().words;
+    let unknown = |word: &str| {
+        // The word may be a misspelt part of a longer opcode, as in `cp.async.comit_group`.
+        let longer = Opcode::ALL.iter().filter_map(|other| other.name().strip_prefix(name)?.strip_prefix('.'));
+        let help = did_you_mean(".", word, known.iter().copied().chain(longer));
+        Error::new(span, format!("`{name}` has no modifier `.{word}`")).help(help)
+    };
+    Ok((opcode, words.map(|word| known.get(word).copied().ok_or_else(|| unknown(word))).collect::<Result<_, _>>()?))
 }

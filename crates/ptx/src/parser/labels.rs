@@ -1,5 +1,7 @@
 //! Labels. One is visible before its definition, so uses are resolved when the function ends.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use super::{Parsed, Parser};
@@ -13,7 +15,7 @@ pub(super) struct Labels<'a> {
     /// The parent of each scope after the first.
     parents: Vec<usize>,
     defined: FxHashMap<(usize, &'a str), LabelId>,
-    uses: Vec<(usize, &'a str, Span)>,
+    uses: Vec<(usize, Cow<'a, str>, Span)>,
 }
 
 impl<'a> Labels<'a> {
@@ -27,7 +29,7 @@ impl<'a> Labels<'a> {
     }
 
     /// A stand-in, which [`Parser::resolve_labels`] replaces.
-    pub fn refer(&mut self, name: &'a str, span: Span) -> LabelId {
+    pub fn refer(&mut self, name: Cow<'a, str>, span: Span) -> LabelId {
         self.uses.push((self.scope, name, span));
         LabelId(self.uses.len() as u32 - 1)
     }
@@ -53,7 +55,7 @@ impl<'a> Parser<'a> {
     pub(super) fn resolve_labels(&mut self) {
         let labels = std::mem::take(&mut self.labels);
         let resolved: Vec<LabelId> = (labels.uses.iter())
-            .map(|&(scope, name, span)| labels.find(scope, name).unwrap_or_else(|| self.missing_label(name, span)))
+            .map(|(scope, name, span)| labels.find(*scope, name).unwrap_or_else(|| self.missing_label(name, *span)))
             .collect();
         for operand in self.function.instructions.iter_mut().flat_map(|instruction| &mut instruction.operands) {
             if let Operand::Label(label) = operand {
@@ -67,9 +69,9 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Reports a label, and makes one up so that every index stays valid.
+    /// Reports a label, unless this is a fragment, and makes one up so that every index stays valid.
     fn missing_label(&mut self, name: &str, span: Span) -> LabelId {
-        if self.errors.len() < limits::ERRORS {
+        if self.errors.len() < limits::ERRORS && self.free.is_none() {
             let known = || self.function.labels.iter().map(|label| label.name.as_str()).filter(|name| !name.is_empty());
             let help = match known().any(|other| other == name) {
                 true => Some("a label inside `{` and `}` cannot be seen from outside them".to_owned()),

@@ -4,6 +4,7 @@ mod body;
 mod cursor;
 mod expression;
 mod function;
+mod implied;
 mod initialiser;
 mod instruction;
 mod labels;
@@ -16,7 +17,7 @@ use logos::{Lexer, Logos};
 use rustc_hash::FxHashMap;
 
 use crate::lexer::Token;
-use crate::{Error, FuncId, Function, Loc, LocId, Module, Span, error, limits};
+use crate::{Error, FuncId, Function, Loc, LocId, Module, RegId, Span, Type, error, limits};
 
 /// Parses as much as it can. The module leaves out each statement that has an error, and all its indices are valid.
 pub fn parse(text: &str) -> (Module, Vec<Error>) {
@@ -26,6 +27,26 @@ pub fn parse(text: &str) -> (Module, Vec<Error>) {
     let mut parser = Parser::new(text);
     parser.module();
     (parser.module, error::place(parser.errors, text))
+}
+
+/// Parses statements as the body of the module's one kernel, and also returns the registers that nothing declares.
+pub(crate) fn parse_statements(text: &str, registers: &[(&str, Type)]) -> (Module, Vec<RegId>, Vec<Error>) {
+    let too_long = too_long(text);
+    let mut parser = Parser::new(if too_long.is_some() { "" } else { text });
+    parser.errors.extend(too_long);
+    parser.free = Some(FxHashMap::default());
+    parser.owner = Some(FuncId(0));
+    parser.module.functions.push(Function::default());
+    parser.names.open_scope();
+    for &(name, ty) in registers {
+        let first = names::add_register(&mut parser.function.registers, name, ty, 1, Span::default());
+        _ = parser.declare(name, Span::default(), names::Symbol::Register { first, vector: 1 });
+    }
+    parser.statements();
+    parser.module.functions[0] = Function { is_kernel: true, is_defined: true, ..parser.function };
+    let mut free: Vec<RegId> = parser.free.into_iter().flatten().map(|(_, register)| register).collect();
+    free.sort();
+    (parser.module, free, parser.errors)
 }
 
 fn too_long(text: &str) -> Option<Error> {
@@ -65,6 +86,8 @@ struct Parser<'a> {
     owner: Option<FuncId>,
     labels: labels::Labels<'a>,
     loc: Option<LocId>,
+    /// In a fragment, the names that nothing declares. They count as registers.
+    free: Option<FxHashMap<&'a str, RegId>>,
 }
 
 impl<'a> Parser<'a> {
@@ -86,6 +109,7 @@ impl<'a> Parser<'a> {
             owner: None,
             labels: labels::Labels::default(),
             loc: None,
+            free: None,
         };
         parser.advance();
         parser

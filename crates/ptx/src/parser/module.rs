@@ -69,8 +69,7 @@ impl Parser<'_> {
 
     fn version(&mut self) -> Parsed {
         self.advance();
-        let numbers = self.slice().split_once('.');
-        match numbers.and_then(|(major, minor)| Some((major.parse().ok()?, minor.parse().ok()?))) {
+        match crate::target::parse_version(self.slice()) {
             Some(version) => self.module.version = version,
             None => return Err(self.expected("a version such as `8.0`")),
         }
@@ -81,7 +80,11 @@ impl Parser<'_> {
     /// A later `.target` may raise the first.
     pub(super) fn target(&mut self) -> Parsed {
         self.advance();
+        let start = self.span.start;
         self.module.target = self.separated(|parser| Ok(parser.identifier("a target such as `sm_90`")?.0.into()))?;
+        if self.module.architecture().is_none() {
+            return self.fail(self.since(start), "the target must name an architecture, such as `sm_90`");
+        }
         Ok(())
     }
 

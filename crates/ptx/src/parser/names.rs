@@ -80,9 +80,19 @@ pub(super) struct Names<'a> {
     ranges: Shadowing<'a, Range>,
     /// The members that have been used, by where their range is declared and their number in it.
     members: FxHashMap<(u32, u32), RegId>,
+    /// A function is the same one in whichever scope it is declared.
+    functions: FxHashMap<&'a str, FuncId>,
 }
 
-impl Names<'_> {
+impl<'a> Names<'a> {
+    pub fn function(&self, name: &str) -> Option<FuncId> {
+        self.functions.get(name).copied()
+    }
+
+    pub fn add_function(&mut self, name: &'a str, id: FuncId) {
+        self.functions.insert(name, id);
+    }
+
     pub fn depth(&self) -> usize {
         self.depth
     }

@@ -1,17 +1,20 @@
 //! One operand.
 
-use super::names::Symbol;
+use super::names::{Symbol, add_register};
 use super::{Parsed, Parser};
 use crate::lexer::Token;
-use crate::{Address, Base, Opcode, Operand, RegId, Span, SpecialRegister, VarId};
+use crate::{Address, Base, Opcode, Operand, RegId, Span, SpecialRegister, Type};
 
 impl Parser<'_> {
-    pub(super) fn operand(&mut self, opcode: Opcode) -> Parsed<Operand> {
+    /// `is_generic` tells that the instruction names no state space.
+    pub(super) fn operand(&mut self, opcode: Opcode, is_generic: bool) -> Parsed<Operand> {
+        let start = self.span.start;
         if self.eat(Token::OpenBracket) {
             return self.address();
         }
         match (self.value()?, self.token) {
-            (Operand::Variable(array, 0), Token::OpenBracket) => self.array_element(array, opcode),
+            (Operand::Variable(array, 0), Token::OpenBracket) => self.array_element(array, start, opcode, is_generic),
+            (Operand::Register(register), Token::Plus) => self.register_with_offset(register, start),
             (first, Token::Or) => {
                 self.advance();
                 Ok(Operand::Pair(Box::new([first, self.scalar()?])))
@@ -38,6 +41,7 @@ impl Parser<'_> {
                 let span = self.span;
                 match (self.advance(), self.named()?) {
                     ("!", Operand::Register(register)) => Ok(Operand::Not(register)),
+                    ("!", Operand::Special(name)) => Ok(Operand::Not(self.special_in_register(name, span.start))),
                     ("-", Operand::Register(register)) => {
                         Ok(Operand::Selected { register, negated: true, selector: "".into() })
                     }
@@ -65,6 +69,7 @@ impl Parser<'_> {
         }
         match self.named()? {
             Operand::Register(register) => Ok(register),
+            Operand::Special(name) => Ok(self.special_in_register(name, span.start)),
             _ => self.fail(span, format!("`{}` is not a register", &self.text[span.range()])),
         }
     }
@@ -100,7 +105,17 @@ impl Parser<'_> {
             "" => find(name).or_else(|| (0..4).map(component).collect::<Option<_>>().map(Operand::Vector)),
             _ => component(element(suffix)),
         };
-        found.ok_or_else(|| self.undeclared(&self.text[span.range()], span))
+        match (found, &mut self.free) {
+            (Some(special), _) => Ok(special),
+            (None, Some(free)) => {
+                let registers = &mut self.function.registers;
+                let text = &self.text[span.range()];
+                Ok(Operand::Register(
+                    *free.entry(text).or_insert_with(|| add_register(registers, text, Type::B64, 1, span)),
+                ))
+            }
+            (None, None) => Err(self.undeclared(&self.text[span.range()], span)),
+        }
     }
 
     /// What follows a `[`.
@@ -110,6 +125,10 @@ impl Parser<'_> {
             match self.named()? {
                 Operand::Register(register) => {
                     Address { base: Base::Register(register), offset: self.address_offset()? }
+                }
+                Operand::Special(name) => {
+                    let base = Base::Register(self.special_in_register(name, span.start));
+                    Address { base, offset: self.address_offset()? }
                 }
                 Operand::Variable(variable, offset) => Address { base: Base::Variable(variable), offset },
                 _ => return self.fail(span, "an address must start from a register, a variable or a number"),
@@ -122,28 +141,17 @@ impl Parser<'_> {
             false => Operand::Address(address),
         };
         self.expect(Token::CloseBracket, "`]`")?;
+        // This only tells the compiler how the variable was declared.
+        self.eat_word(".unified");
         Ok(operand)
     }
 
-    fn address_offset(&mut self) -> Parsed<i64> {
+    pub(super) fn address_offset(&mut self) -> Parsed<i64> {
         if self.token == Token::Plus && matches!(self.peek(), (Token::Name, name) if name != "WARP_SZ") {
             self.advance();
             return self.fail(self.span, "an address's offset must be a constant; add registers with `add` first");
         }
         self.offset()
-    }
-
-    /// `array[index]`, whose index counts elements. It is an address to `mov` and `cvta`, and a place to the rest.
-    fn array_element(&mut self, array: VarId, opcode: Opcode) -> Parsed<Operand> {
-        self.advance();
-        let variable = self.variable(array);
-        let element_size = i64::from(variable.ty.bytes() * variable.vector);
-        let offset = self.integer_constant()?.wrapping_mul(element_size);
-        self.expect(Token::CloseBracket, "`]`")?;
-        Ok(match opcode {
-            Opcode::Mov | Opcode::Cvta => Operand::Variable(array, offset),
-            _ => Operand::Address(Address { base: Base::Variable(array), offset }),
-        })
     }
 }
 

@@ -140,7 +140,7 @@ impl<'a> Parser<'a> {
         Ok(declared)
     }
 
-    fn range_length(&mut self) -> Parsed<u32> {
+    pub(super) fn range_length(&mut self) -> Parsed<u32> {
         let count = self.number()?;
         self.expect(Token::Greater, "`>`")?;
         Ok(count)
