@@ -1,0 +1,160 @@
+//! A simulated GPU behind a safe API: allocations, modules, streams, events and launches.
+//!
+//! Calls check their arguments as the driver does, and queue their work. One thread runs that work in the order it
+//! was submitted, passing over whatever is not ready, and another runs host callbacks. Nothing here prints: findings
+//! and output go to a [`Host`].
+//!
+//! To run one kernel: [`Device::new`], [`Device::load`], [`Module::function`], [`Device::allocate`],
+//! [`Device::launch`] and [`Device::synchronize`].
+
+mod allocate;
+mod error;
+mod launch;
+mod model;
+mod module;
+mod occupancy;
+mod pointer;
+mod queue;
+mod stream;
+mod timeline;
+mod transfer;
+mod worker;
+
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+use warpcheck_events::DeviceObserver;
+use warpcheck_memory::{Bytes, Memory, Origin};
+use warpcheck_report::Message;
+use warpcheck_simd::Level;
+
+pub use allocate::Allocator;
+pub use error::{Code, Error, Result};
+pub use launch::Launch;
+pub use model::Model;
+pub use module::{Attributes, Function, Module};
+pub use stream::{Event, Stream, StreamOptions};
+pub use transfer::{Completion, Direction, Extent, Place};
+pub use warpcheck_vm::{Kernel, ParameterSlot, Settings};
+
+/// The process that uses a device.
+pub trait Host: Send + Sync {
+    /// Called from any thread, as things happen.
+    fn report(&self, message: Message);
+
+    /// What kernels printed. It is held back until the host has waited for them, so its place in the host's own
+    /// output never varies.
+    fn print(&self, stdout: &[u8], stderr: &[u8]);
+
+    /// The program's own memory, for a copy. `None` if it is not all mapped.
+    fn memory(&self, _address: u64, _len: u64) -> Option<Bytes> {
+        None
+    }
+
+    /// How many threads might yet submit work, or write what a kernel waits for.
+    fn threads(&self) -> usize {
+        1
+    }
+
+    /// Called on the thread that runs kernels, before it runs any.
+    fn prepare_thread(&self) {}
+}
+
+pub struct Options {
+    pub model: &'static Model,
+    pub settings: Settings,
+    pub level: Level,
+    /// Sees every launch, copy and memset.
+    pub observer: Option<Arc<dyn DeviceObserver>>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options { model: Model::H100, settings: Settings::default(), level: Level::best(), observer: None }
+    }
+}
+
+/// The API call on whose behalf something is done, for reports.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub name: &'static str,
+    pub origin: Origin,
+}
+
+impl Call {
+    /// A call with no place in any source.
+    pub fn named(name: &'static str) -> Call {
+        Call { name, origin: Origin::default() }
+    }
+}
+
+/// Dropping it abandons any unfinished work.
+pub struct Device(Arc<Shared>);
+
+/// What the callers and the device's two threads share.
+struct Shared {
+    model: &'static Model,
+    level: Level,
+    observer: Option<Arc<dyn DeviceObserver>>,
+    host: Arc<dyn Host>,
+    memory: Arc<Memory>,
+    settings: Mutex<Settings>,
+    frees: Mutex<allocate::Frees>,
+    queue: Mutex<queue::Queue>,
+    /// Each goes with `queue`, and wakes one kind of thread.
+    wake_callers: Condvar,
+    wake_worker: Condvar,
+    wake_callbacks: Condvar,
+}
+
+impl Device {
+    pub fn new(options: Options, host: Arc<dyn Host>) -> Device {
+        Device(Arc::new(Shared {
+            model: options.model,
+            level: options.level,
+            observer: options.observer,
+            host,
+            memory: Arc::default(),
+            settings: Mutex::new(options.settings),
+            frees: Mutex::default(),
+            queue: Mutex::default(),
+            wake_callers: Condvar::new(),
+            wake_worker: Condvar::new(),
+            wake_callbacks: Condvar::new(),
+        }))
+    }
+
+    pub fn model(&self) -> &'static Model {
+        self.0.model
+    }
+
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.0.memory
+    }
+
+    /// Reads or changes the settings of later launches.
+    pub fn settings<T>(&self, access: impl FnOnce(&mut Settings) -> T) -> T {
+        access(&mut self.0.settings.lock())
+    }
+
+    /// Waits for all work, then frees all memory, streams and events. Modules that were loaded before must not be
+    /// used again.
+    pub fn reset(&self, call: &Call) {
+        self.drain();
+        self.0.queue.lock().reset();
+        *self.0.frees.lock() = allocate::Frees::default();
+        for allocation in self.0.memory.live() {
+            let region = &allocation.region;
+            // It fails only if another thread has just freed the block.
+            _ = self.0.memory.free(region.base, &[region.kind], call.origin.clone());
+        }
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        self.0.queue.lock().closed = true;
+        self.0.wake_worker.notify_one();
+        self.0.wake_callbacks.notify_one();
+    }
+}

@@ -1,0 +1,198 @@
+//! The work that has been submitted, and how callers wait for it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::MutexGuard;
+use warpcheck_events::{StreamClock, Task};
+use warpcheck_vm::{Kernel, LaunchConfig, Settings};
+
+use crate::stream::Handles;
+use crate::timeline::{self, Timeline, covers};
+use crate::transfer::Transfer;
+use crate::{Call, Code, Device, Error, Result, Shared, Stream};
+
+/// A caller that is this many tasks ahead of a busy device waits for it, so that the queue stays small.
+const DEPTH: usize = 4096;
+
+pub(crate) enum Work {
+    Launch(Arc<Kernel>, Box<(LaunchConfig, Settings)>),
+    Transfer(Box<Transfer>),
+    Free(u64),
+    /// Takes the time of an event.
+    Mark(Arc<OnceLock<Instant>>),
+    Callback(Box<dyn FnOnce(Option<Code>) + Send>),
+}
+
+pub(crate) struct Job {
+    /// Its place in the order of submission.
+    number: u64,
+    pub task: Arc<Task>,
+    pub work: Work,
+}
+
+pub(crate) struct Output {
+    pub task: Arc<Task>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    pub timeline: Timeline,
+    pub handles: Handles,
+    /// For each lane, the jobs that have not started.
+    waiting: Vec<VecDeque<Job>>,
+    finished: StreamClock,
+    pub submitted: u64,
+    pub unfinished: usize,
+    /// Not yet printed.
+    pub output: Vec<Output>,
+    /// Once a launch fails, later work is dropped.
+    pub failure: Option<Code>,
+    /// Whether the host has learnt of the failure, which happens only when it waits or asks.
+    sticky: bool,
+    pub waiting_callers: usize,
+    pub last_unanswered_query: Option<Instant>,
+    pub is_executing: bool,
+    pub is_calling_back: bool,
+    pub has_worker: bool,
+    pub has_callback_thread: bool,
+    /// The process is ending, and may leave work that waits for it.
+    pub exiting: bool,
+    pub closed: bool,
+}
+
+impl Queue {
+    /// The earliest job that may start, among either the callbacks or the rest.
+    pub fn take_ready(&mut self, callback: bool) -> Option<Job> {
+        let fronts = self.waiting.iter().filter_map(VecDeque::front);
+        let wanted = fronts.filter(|job| matches!(job.work, Work::Callback(_)) == callback);
+        let next = wanted.filter(|job| covers(&self.finished, &job.task.after)).min_by_key(|job| job.number)?;
+        let lane = next.task.stream;
+        self.waiting[lane].pop_front()
+    }
+
+    pub fn reset(&mut self) {
+        self.handles.clear(&mut self.timeline);
+        self.failure = self.failure.map(|_| Code::DevicesUnavailable);
+    }
+
+    pub fn status(&self) -> Result {
+        self.failure.filter(|_| self.sticky).map_or(Ok(()), |code| Err(Error::Sticky(code)))
+    }
+}
+
+impl Device {
+    /// Fails once the host has learnt that a launch failed.
+    pub fn status(&self) -> Result {
+        self.0.queue.lock().status()
+    }
+
+    /// Whether a launch has failed, even if the host has not learnt of it.
+    pub fn has_failed(&self) -> bool {
+        self.0.queue.lock().failure.is_some()
+    }
+
+    /// Waits for the work of every stream.
+    pub fn synchronize(&self) -> Result {
+        let end = self.0.queue.lock().timeline.end();
+        self.wait_for(&end)
+    }
+
+    /// Lets submitted work finish as the process ends, but not work that waits for the host. Prints what is left.
+    pub fn finish(&self) {
+        let mut queue = self.0.queue.lock();
+        queue.exiting = true;
+        self.0.wake_worker.notify_one();
+        while queue.unfinished > 0 && !queue.closed {
+            let nothing_finished = self.0.wake_callers.wait_for(&mut queue, Duration::from_secs(1)).timed_out();
+            if nothing_finished && queue.is_calling_back && !queue.is_executing {
+                break;
+            }
+        }
+        let finished = queue.finished.clone();
+        _ = self.0.observe(queue, &finished);
+    }
+
+    /// Waits like [`Device::synchronize`], for a caller that goes on whether or not a launch has failed.
+    pub(crate) fn drain(&self) {
+        _ = self.synchronize();
+    }
+
+    pub(crate) fn submit(&self, call: &Call, stream: Stream, work: Work) -> Result<Arc<Task>> {
+        let mut queue = self.0.queue.lock();
+        while queue.unfinished >= DEPTH && queue.is_executing {
+            self.0.wake_callers.wait(&mut queue);
+        }
+        queue.status()?;
+        let lane = queue.handles.lane(stream)?;
+        let is_callback = matches!(work, Work::Callback(_));
+        // An idle device would start at once, so the caller saves the trip to another thread.
+        let run_here = queue.unfinished == 0 && !is_callback && !matches!(work, Work::Launch(..));
+        if !run_here {
+            self.0.start_threads(&mut queue, is_callback)?;
+        }
+        let task = Arc::new(queue.timeline.append(lane, call));
+        queue.submitted += 1;
+        queue.unfinished += 1;
+        let job = Job { number: queue.submitted, task: task.clone(), work };
+        if run_here {
+            self.0.execute(&mut queue, job);
+        } else {
+            let lanes = queue.waiting.len().max(lane + 1);
+            queue.waiting.resize_with(lanes, VecDeque::new);
+            queue.waiting[lane].push_back(job);
+            drop(queue);
+            if is_callback { &self.0.wake_callbacks } else { &self.0.wake_worker }.notify_one();
+        }
+        Ok(task)
+    }
+
+    pub(crate) fn wait_for(&self, clock: &StreamClock) -> Result {
+        let mut queue = self.0.queue.lock();
+        queue.waiting_callers += 1;
+        while !covers(&queue.finished, clock) && !queue.closed {
+            self.0.wake_callers.wait(&mut queue);
+        }
+        queue.waiting_callers -= 1;
+        self.0.observe(queue, clock)
+    }
+
+    /// A query that succeeds tells the host as much as waiting does.
+    pub(crate) fn query(&self, clock: &StreamClock) -> Result {
+        let mut queue = self.0.queue.lock();
+        if covers(&queue.finished, clock) || queue.closed {
+            return self.0.observe(queue, clock);
+        }
+        queue.last_unanswered_query = Some(Instant::now());
+        Err(Error::NotReady)
+    }
+}
+
+impl Shared {
+    pub(crate) fn complete(&self, queue: &mut Queue, task: &Task) {
+        timeline::advance(&mut queue.finished, task.stream, task.tick);
+        queue.unfinished -= 1;
+        self.wake_callers.notify_all();
+        if queue.unfinished > 0 {
+            self.wake_worker.notify_one();
+            self.wake_callbacks.notify_one();
+        }
+    }
+
+    /// The host learns that `clock` has passed: it sees the output so far, and any failure.
+    pub(crate) fn observe(&self, mut queue: MutexGuard<'_, Queue>, clock: &StreamClock) -> Result {
+        timeline::join(&mut queue.timeline.host, clock);
+        queue.sticky = queue.failure.is_some();
+        let (status, everything) = (queue.status(), queue.sticky);
+        let seen = |output: &mut Output| everything || timeline::ticks(clock, output.task.stream) >= output.task.tick;
+        let seen: Vec<Output> = queue.output.extract_if(.., seen).collect();
+        drop(queue);
+        for output in seen {
+            self.host.print(&output.stdout, &output.stderr);
+        }
+        status
+    }
+}

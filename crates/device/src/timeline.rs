@@ -1,0 +1,108 @@
+//! What happens before what: the ordering rules of streams, as vector clocks.
+
+use warpcheck_events::{StreamClock, Task};
+
+use crate::Call;
+
+/// A stream's index in every clock. The legacy default stream has lane 0.
+pub(crate) type Lane = usize;
+
+pub(crate) struct Timeline {
+    lanes: Vec<State>,
+    /// What the host has waited for. Threads can order each other unseen, so they all share it.
+    pub host: StreamClock,
+}
+
+struct State {
+    name: String,
+    /// Whether it takes turns with the legacy default stream.
+    blocking: bool,
+    destroyed: bool,
+    /// Its tasks so far, and all that they wait for.
+    clock: StreamClock,
+}
+
+impl Default for Timeline {
+    fn default() -> Self {
+        let mut timeline = Timeline { lanes: Vec::new(), host: StreamClock::default() };
+        timeline.open("the default stream".into(), true);
+        timeline
+    }
+}
+
+impl Timeline {
+    pub fn open(&mut self, name: String, blocking: bool) -> Lane {
+        // Clocks stay short in a program that makes streams by the thousand. Ticks go on from the old stream's,
+        // which is right because the host has waited for it.
+        let spent = self.lanes.iter().position(|lane| lane.destroyed && covers(&self.host, &lane.clock));
+        let Some(lane) = spent else {
+            self.lanes.push(State { name, blocking, destroyed: false, clock: StreamClock::default() });
+            return self.lanes.len() - 1;
+        };
+        let clock = std::mem::take(&mut self.lanes[lane].clock);
+        self.lanes[lane] = State { name, blocking, destroyed: false, clock };
+        lane
+    }
+
+    pub fn close(&mut self, lane: Lane) {
+        self.lanes[lane].destroyed = true;
+    }
+
+    /// Puts a task at the end of a stream.
+    pub fn append(&mut self, lane: Lane, call: &Call) -> Task {
+        let mut after = self.end_of(lane);
+        join(&mut after, &self.host);
+        if self.lanes[lane].blocking {
+            join(&mut after, &self.lanes[0].clock);
+        }
+        let (state, tick) = (&mut self.lanes[lane], ticks(&after, lane) + 1);
+        state.clock.clone_from(&after);
+        advance(&mut state.clock, lane, tick);
+        Task { stream: lane, tick, after, call: call.name, stream_name: state.name.clone(), origin: call.origin.clone() }
+    }
+
+    /// Makes a stream's later tasks wait for `clock`.
+    pub fn wait(&mut self, lane: Lane, clock: &StreamClock) {
+        join(&mut self.lanes[lane].clock, clock);
+    }
+
+    /// What has finished when this stream has. The legacy default stream waits for every blocking one.
+    pub fn end_of(&self, lane: Lane) -> StreamClock {
+        if lane == 0 { self.end_of_each(|state| state.blocking) } else { self.lanes[lane].clock.clone() }
+    }
+
+    pub fn end(&self) -> StreamClock {
+        self.end_of_each(|_| true)
+    }
+
+    fn end_of_each(&self, include: impl Fn(&State) -> bool) -> StreamClock {
+        let mut end = StreamClock::default();
+        self.lanes.iter().filter(|state| include(state)).for_each(|state| join(&mut end, &state.clock));
+        end
+    }
+}
+
+/// What has finished when this task has.
+pub(crate) fn including(task: &Task) -> StreamClock {
+    let mut clock = task.after.clone();
+    advance(&mut clock, task.stream, task.tick);
+    clock
+}
+
+pub(crate) fn ticks(clock: &StreamClock, lane: Lane) -> u64 {
+    clock.0.get(lane).copied().unwrap_or(0)
+}
+
+pub(crate) fn advance(clock: &mut StreamClock, lane: Lane, tick: u64) {
+    clock.0.resize(clock.0.len().max(lane + 1), 0);
+    clock.0[lane] = clock.0[lane].max(tick);
+}
+
+pub(crate) fn join(clock: &mut StreamClock, other: &StreamClock) {
+    clock.0.resize(clock.0.len().max(other.0.len()), 0);
+    clock.0.iter_mut().zip(&other.0).for_each(|(mine, &theirs)| *mine = theirs.max(*mine));
+}
+
+pub(crate) fn covers(clock: &StreamClock, other: &StreamClock) -> bool {
+    other.0.iter().enumerate().all(|(lane, &tick)| ticks(clock, lane) >= tick)
+}
