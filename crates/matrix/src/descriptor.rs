@@ -27,7 +27,7 @@ impl Descriptor {
     /// The addresses of the eight 16-byte lines of one register's worth of the matrix: rows `8 * group..` of A, or
     /// those columns of B, and bytes `16 * part..` of k. If the matrix is `transposed`, each line is one k, and the
     /// block needs [`crate::fragment::transpose`].
-    #[inline]
+    #[inline(always)]
     pub fn block(&self, transposed: bool, group: u32, part: u32) -> [u32; 8] {
         let width = self.swizzle.width();
         let chunks = width / 16;
@@ -38,9 +38,11 @@ impl Descriptor {
             (true, _) => part * stride + group % chunks * 16 + group / chunks * leading,
         };
         let phase = self.base_offset * 128;
-        std::array::from_fn(|line| {
+        let mut lines = [0; 8];
+        for line in 0..8 {
             let address = self.start + offset + line as u32 * width;
-            self.swizzle.apply(address.wrapping_sub(phase)).wrapping_add(phase) & Self::ADDRESSES
-        })
+            lines[line] = self.swizzle.apply(address.wrapping_sub(phase)).wrapping_add(phase) & Self::ADDRESSES;
+        }
+        lines
     }
 }

@@ -54,6 +54,11 @@ impl Kind {
         }
     }
 
+    /// The 32-bit registers that each lane needs for its share of a matrix.
+    pub fn rows(self, height: usize, width: usize) -> usize {
+        height * width * self.bits() / 1024
+    }
+
     /// The sign bits of a register of floating-point elements.
     pub fn signs(self) -> u32 {
         (self.bits() - 1..32).step_by(self.bits()).map(|bit| 1 << bit).sum()

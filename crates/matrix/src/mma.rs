@@ -2,7 +2,7 @@
 
 use warpcheck_simd::{Level, Row};
 
-use crate::{Product, Sparsity};
+use crate::{Kind, Product, Sparsity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
@@ -25,6 +25,17 @@ impl Shape {
 pub struct Mma(pub Product);
 
 impl Mma {
+    pub fn exists(&self, Shape { m, n, k }: Shape, is_sparse: bool) -> bool {
+        let has_shape = match (self.0.a, is_sparse, m, k * self.0.a.bits() / 8) {
+            (Kind::F64, false, 8, 32) | (Kind::F64, false, 16, 32 | 64 | 128) => true,
+            (Kind::F64, ..) | (Kind::B1, true, ..) => false,
+            (_, false, 8, 16) => self.0.accumulator == Kind::S32,
+            (_, false, 16, 16 | 32) | (_, true, 16, 32 | 64) => true,
+            _ => false,
+        };
+        has_shape && n == 8 && k.is_power_of_two() && self.0.exists()
+    }
+
     pub fn accumulate(&self, level: Level, a: &[Row], sparsity: Option<&Sparsity>, b: &[Row], d: &mut [Row]) {
         self.padded(a, d, |a, d| self.0.accumulate(level, a, sparsity, b, d));
     }

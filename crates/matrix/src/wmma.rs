@@ -26,6 +26,27 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// Whether `wmma` has this matrix. The other methods may panic if not.
+    pub fn exists(&self) -> bool {
+        use Kind::*;
+        let (factors, sums): (&[Kind], &[Kind]) = match (self.shape.m, self.shape.n, self.shape.k) {
+            (16, 16, 16) | (8, 32, 16) | (32, 8, 16) => (&[F16, Bf16, S8, U8], &[F16, F32, S32]),
+            (16, 16, 8) => (&[Tf32], &[F32]),
+            (8, 8, 4) => (&[F64], &[F64]),
+            (8, 8, 32) => (&[S4, U4], &[S32]),
+            (8, 8, 128) => (&[B1], &[S32]),
+            _ => return false,
+        };
+        let kinds = if self.role == Role::Accumulator { sums } else { factors };
+        kinds.contains(&self.kind) && (self.kind.bits() >= 8 || !self.is_transposed())
+    }
+
+    /// The 32-bit rows of the instruction's operand.
+    pub fn rows(&self) -> usize {
+        let (height, width) = self.sides();
+        if self.kind == Kind::F16 && self.role != Role::Accumulator { 8 } else { self.kind.rows(height, width) }
+    }
+
     /// The elements in a line, which is the default stride.
     pub fn line_length(&self) -> usize {
         let (rows, columns) = self.sides();
@@ -65,6 +86,7 @@ impl Stored {
     }
 
     /// Turns the words that were loaded into a register. For an accumulator it is its own inverse.
+    #[inline(always)]
     pub fn arrange(&self, words: &Row) -> Row {
         match (self.is_transposed(), self.kind.bits()) {
             (true, 16) => transpose(words),
@@ -137,7 +159,7 @@ impl Wmma {
         accumulate: impl Fn(Mma, &[Row], &[Row], &mut [Row]),
     ) {
         let Shape { m, n, k } = self.shape;
-        let rows = |side: usize| side * k * self.product.a.bits() / 1024;
+        let rows = |side: usize| self.product.a.rows(side, k);
         let mut sums = [Row::ZERO; 8];
         let sums = &mut sums[..c.len().max(d.len())];
         if c.len() == sums.len() {

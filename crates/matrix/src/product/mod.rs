@@ -36,6 +36,20 @@ pub enum Method {
 }
 
 impl Product {
+    /// Whether a tensor core has this combination. The other methods may panic if not.
+    pub fn exists(&self) -> bool {
+        use Kind::*;
+        let is_plain = self.method == Method::Plain;
+        match (self.a, self.b, self.accumulator) {
+            (F16, F16, F16 | F32) | (Bf16, Bf16, F32) | (Tf32, Tf32, F32) => is_plain,
+            (E4m3 | E5m2, E4m3 | E5m2, F16 | F32) => is_plain || self.method == Method::Narrow,
+            (S8 | U8, S8 | U8, S32) | (S4 | U4, S4 | U4, S32) => is_plain || self.method == Method::Saturate,
+            (B1, B1, S32) => is_plain || self.method == Method::Xor,
+            (F64, F64, F64) => is_plain || matches!(self.method, Method::Round(_)),
+            _ => false,
+        }
+    }
+
     /// The operands are in the layout of [`crate::fragment`], and their lengths give the shape. `b` and `d` hold one
     /// tile after another. An f64 takes two rows, low half first.
     pub fn accumulate(&self, level: Level, a: &[Row], sparsity: Option<&Sparsity>, b: &[Row], d: &mut [Row]) {

@@ -121,14 +121,16 @@ impl Field {
         (index < count).then(|| Place { offset: offset + index * bytes, bytes, mask, bias })
     }
 
-    /// Whether a map has this field: its index may be too large.
-    pub fn exists(self) -> bool {
-        self.place().is_some()
+    /// Where a map keeps it, unless its index is too large. No two fields share a byte.
+    pub fn bytes(self) -> Option<std::ops::Range<usize>> {
+        self.place().map(|place| place.offset..place.offset + place.bytes)
     }
 }
 
 impl TensorMap {
     pub const BYTES: usize = 128;
+    /// The rest mean nothing.
+    pub const USED_BYTES: usize = 90;
     pub const ALIGNMENT: u64 = 64;
 
     /// `tensormap.replace`. Like the GPU, it keeps the bits that fit and checks nothing.
