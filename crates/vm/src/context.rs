@@ -42,6 +42,17 @@ impl<'a> Cx<'a> {
         &mut self.warp.registers
     }
 
+    /// Runs `body` with only those of the active lanes that are in `lanes`, if there are any.
+    #[inline(always)]
+    pub fn with_lanes(&mut self, lanes: Lanes, body: impl FnOnce(&mut Self)) {
+        let active = self.lanes();
+        if active & lanes != 0 {
+            self.warp.registers.activate(active & lanes);
+            body(self);
+            self.warp.registers.activate(active);
+        }
+    }
+
     /// One lane of a 32-bit register.
     #[inline(always)]
     pub fn word(&self, slot: Slot, lane: usize) -> u32 {

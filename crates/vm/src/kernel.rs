@@ -46,6 +46,8 @@ pub struct Kernel {
     pub(crate) address_operands: usize,
     /// Whether the stack is just the kernel's own frame throughout.
     pub(crate) has_fixed_stack: bool,
+    /// Whether it has a `wgmma.wait_group`.
+    pub(crate) has_warpgroups: bool,
     pub(crate) features: Features,
 }
 

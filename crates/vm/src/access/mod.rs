@@ -10,9 +10,11 @@ mod confusion;
 mod diagnose;
 mod layout;
 mod local;
+mod payload;
 mod reach;
 mod resolve;
 pub(crate) mod rows;
+mod runs;
 mod shape;
 mod spots;
 
@@ -24,7 +26,9 @@ use warpcheck_simd::{Lanes, Row, Slot};
 
 pub(crate) use layout::{LOCAL_START, PARAMETER_START, RANK_SHIFT, SHARED_START, place_shared, window_of};
 pub(crate) use local::{Local, Word};
+pub(crate) use payload::Payload;
 pub(crate) use reach::Reach;
+pub(crate) use runs::are_defined;
 pub(crate) use shape::Layout;
 
 use crate::context::Cx;

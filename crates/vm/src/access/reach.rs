@@ -117,7 +117,7 @@ impl Reach {
 
     /// The state of each of those bytes, unless all are known to be defined.
     #[inline(always)]
-    pub(super) fn states(&self, target: Target) -> Option<&Bytes> {
+    pub fn states(&self, target: Target) -> Option<&Bytes> {
         match target {
             Target::Global(index) => self.allocations[index as usize].definedness(),
             Target::Shared(rank) => Some(&self.shared[usize::from(rank)].states),

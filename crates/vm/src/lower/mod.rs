@@ -67,6 +67,7 @@ pub(crate) fn kernel(image: &Arc<Image>, id: FuncId) -> Result<Kernel> {
         dynamic_shared: None,
         address_operands: 0,
         has_fixed_stack: functions().count() == 1 && instructions().all(|it| it.opcode != Opcode::Alloca),
+        has_warpgroups: instructions().any(|it| it.opcode == Opcode::WgmmaWaitGroup),
         features: instructions().fold(Features::default(), ops::add_features),
     };
     let groups = calls.groups.iter().enumerate();

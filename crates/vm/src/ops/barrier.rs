@@ -15,6 +15,8 @@ pub(crate) enum BarrierOp {
     Named(Named),
     ClusterArrive(Order),
     ClusterWait,
+    /// `wgmma.wait_group`, with the number of groups that it leaves pending.
+    WarpgroupWait(u32),
 }
 
 pub(crate) struct Named {
@@ -99,6 +101,7 @@ impl BarrierOp {
                 cx.observe(|observer, threads| observer.arrive(threads, Barrier::Cluster, order, Scope::Cluster));
                 cx.warp.schedule(cx.pc + 1, lanes);
             }
+            BarrierOp::WarpgroupWait(_) => cx.warp.wait(cx.pc, lanes, 0),
             BarrierOp::ClusterWait => {
                 let (passed, early) = (lanes & cx.warp.cluster_passed, lanes & !cx.warp.cluster_passed);
                 if early != 0 {

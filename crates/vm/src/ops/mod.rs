@@ -1,14 +1,14 @@
 //! One module for each family of instructions. Each lowers an instruction to an [`Action`].
 
 mod address;
-mod asynchronous;
+pub(crate) mod asynchronous;
 mod atomic;
 pub(crate) mod barrier;
 pub(crate) mod call;
 pub(crate) mod collective;
 mod fence;
 mod load;
-mod matrix;
+pub(crate) mod matrix;
 mod printf;
 mod stack;
 mod store;
@@ -153,7 +153,7 @@ pub(crate) fn add_features(mut features: Features, instruction: &Instruction) ->
     features.async_proxy |= opcode == WgmmaMmaAsync
         || matches!(opcode, CpAsyncBulk | CpAsyncBulkTensor | CpReduceAsyncBulk | CpReduceAsyncBulkTensor);
     features.partial_barriers |= is_mbarrier(opcode) || barrier::is_partial(instruction);
-    features.warp_barriers |= opcode == BarWarpSync;
+    features.warp_barriers |= matches!(opcode, BarWarpSync | TensormapCpFenceproxy);
     features.asynchronous |= is_copy(opcode) || opcode == WgmmaMmaAsync;
     features.global_writes |= match opcode {
         Atom | Red | St | WmmaStore | MultimemRed | MultimemSt | TensormapReplace => may_be_global,

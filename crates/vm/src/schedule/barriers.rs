@@ -46,7 +46,7 @@ impl BlockBarriers {
     }
 }
 
-fn barrier_at(launch: &Launched, pc: Pc) -> Option<&BarrierOp> {
+pub(super) fn barrier_at(launch: &Launched, pc: Pc) -> Option<&BarrierOp> {
     match &launch.kernel.ops[pc].action {
         Action::Barrier(barrier) => Some(barrier),
         _ => None,
@@ -77,6 +77,7 @@ impl Resident {
             self.arrive_named(launch, index, id);
             self.complete_named(launch, rank, id as usize);
         }
+        self.settle_warpgroup(launch, index);
         if self.cluster.is_barrier_open && self.warps.iter().all(|warp| warp.live & !warp.cluster_arrived == 0) {
             self.complete_cluster(launch);
         }

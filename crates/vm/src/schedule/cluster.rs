@@ -13,6 +13,7 @@ use crate::access::{LOCAL_START, Reach};
 use crate::context::{Cx, Stop};
 use crate::faults::Faults;
 use crate::launch::Launched;
+use crate::ops::asynchronous::mbarrier::Mbarriers;
 use crate::ops::call;
 use crate::special::Seat;
 use crate::undefined::Origins;
@@ -37,6 +38,7 @@ pub(crate) struct Cluster {
     pub thread_instructions: u64,
     /// By rank.
     pub blocks: Vec<BlockBarriers>,
+    pub mbarriers: Mbarriers,
     /// Whether any lane has arrived in the cluster barrier's current phase.
     pub is_barrier_open: bool,
     pub(super) patience: u32,
@@ -88,6 +90,7 @@ impl Resident {
             stderr: Vec::new(),
             thread_instructions: 0,
             blocks: (0..blocks).map(|_| BlockBarriers::default()).collect(),
+            mbarriers: Mbarriers::default(),
             is_barrier_open: false,
             patience: 0,
         };
@@ -98,6 +101,7 @@ impl Resident {
         let (kernel, geometry, cluster) = (&launch.kernel, launch.geometry, &mut self.cluster);
         (cluster.index, cluster.is_barrier_open) = (index, false);
         cluster.memory.reset(launch);
+        cluster.mbarriers.reset();
         cluster.origins.reset();
         cluster.changes.note();
         if let Some(observer) = &mut cluster.observer {

@@ -8,12 +8,13 @@ use warpcheck_simd::{LANES, Lanes};
 use super::barriers::named_at;
 use super::cluster::Resident;
 use super::spin::Awaited;
-use super::{Wait, interpreter};
+use super::{Wait, interpreter, warpgroup};
 use crate::Failure;
 use crate::code::{Action, Pc};
 use crate::context::{Cx, Stop, first_lane};
 use crate::faults::Fault;
 use crate::launch::Launched;
+use crate::ops::asynchronous::mbarrier::{self, Explanation};
 use crate::ops::collective;
 
 /// Threads that are stuck at one instruction.
@@ -26,6 +27,8 @@ struct Party {
     waits_for: String,
     help: String,
     object: Option<String>,
+    /// The instructions that got what it waits for into that state.
+    places: Vec<Location>,
 }
 
 impl Resident {
@@ -90,13 +93,14 @@ impl Resident {
         let mut parties: Vec<_> = parties.into_values().collect();
         parties.sort_by_key(|party| party.blame);
         let mut finding = Finding::error(Rule::Deadlock, "the kernel can never finish: all its threads wait");
-        for Party { threads, first, stack, waits_for, help, object, .. } in parties {
+        for Party { threads, first, stack, waits_for, help, object, places, .. } in parties {
             if finding.locations.is_empty() {
                 (finding.help, finding.object) = (help, object);
             }
             let who =
                 if threads == 1 { format!("{first} waits") } else { format!("{threads} threads, from {first}, wait") };
             finding = finding.at(stack, format!("{who} here {waits_for}"));
+            finding.locations.extend(places);
         }
         finding.notes.extend((!note.is_empty()).then(|| note.to_owned()));
         stuck.sort_unstable();
@@ -117,6 +121,7 @@ fn party(cx: &Cx<'_>, lanes: Lanes, blame: u8, waits_for: String, help: &str) ->
         waits_for,
         help: help.into(),
         object: None,
+        places: Vec::new(),
     }
 }
 
@@ -135,6 +140,10 @@ fn waiting_party(cx: &Cx<'_>, Wait { pc, lanes, key }: Wait) -> Party {
         };
     }
     match cx.kernel().ops[pc].action {
+        Action::Barrier(_) if warpgroup::wait_at(cx.launch, pc).is_some() => {
+            let help = "make all four warps of the warpgroup run the same `wgmma` instructions";
+            party(cx, lanes, 2, "for the rest of the warpgroup to start its `wgmma`".into(), help)
+        }
         Action::Barrier(_) => {
             let help = "make every thread of every block of the cluster arrive at the cluster barrier, or exit";
             party(cx, lanes, 2, "for the rest of the cluster".into(), help)
@@ -155,7 +164,10 @@ fn spinning_party(cx: &mut Cx<'_>, lanes: Lanes) -> Party {
     };
     cx.pc = poll.pc;
     match poll.awaited {
-        Awaited::Other { what, help } => party(cx, lanes, 0, format!("for {what}"), &help),
+        Awaited::Mbarrier(mbarrier) => {
+            let Explanation { waits_for, help, object, places, is_cause } = mbarrier::explain(cx, mbarrier);
+            Party { object: Some(object), places, ..party(cx, lanes, u8::from(!is_cause), waits_for, &help) }
+        }
         Awaited::Memory { spot, size } => {
             let mut value = [0; 8];
             cx.read(spot, &mut value[..size.min(8) as usize]);

@@ -10,6 +10,7 @@ mod grid;
 mod interpreter;
 mod spin;
 mod warp;
+mod warpgroup;
 
 pub(crate) use cluster::Cluster;
 pub(crate) use grid::Grid;

@@ -12,6 +12,7 @@ use super::{Cluster, Warp};
 use crate::access::Spot;
 use crate::code::{Pc, STACK_TOP};
 use crate::context::Cx;
+use crate::ops::asynchronous::mbarrier::Mbarrier;
 
 /// Back edges in a warp's turn. A prime, so that the sampled rounds do not keep to one loop of a nest.
 const TURN: u32 = 1021;
@@ -51,15 +52,8 @@ impl Changes {
 /// What spinning lanes last looked at.
 #[derive(Clone)]
 pub(crate) enum Awaited {
-    Memory {
-        spot: Spot,
-        size: u32,
-    },
-    /// What they wait for, and the likely fix.
-    Other {
-        what: String,
-        help: String,
-    },
+    Memory { spot: Spot, size: u32 },
+    Mbarrier(Mbarrier),
 }
 
 #[derive(Clone)]

@@ -7,6 +7,7 @@ use super::spin::Spins;
 use crate::access::Local;
 use crate::code::Pc;
 use crate::ops::call::Calls;
+use crate::ops::matrix::in_flight::InFlight;
 use crate::undefined::Undefined;
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,7 @@ pub(crate) struct Warp {
     pub undefined: Undefined,
     pub local: Local,
     pub calls: Calls,
+    pub in_flight: InFlight,
     /// Its block's rank in the cluster.
     pub block: usize,
     /// Its index in its block.
@@ -55,6 +57,7 @@ impl Warp {
             undefined: Undefined::new(rows),
             local: Local::default(),
             calls: Calls::default(),
+            in_flight: InFlight::default(),
             block,
             index,
             live: 0,
@@ -72,6 +75,7 @@ impl Warp {
     pub(super) fn start(&mut self, entry: Pc, lanes: Lanes) {
         self.undefined.reset();
         self.calls.reset();
+        self.in_flight.reset();
         self.registers.activate(lanes);
         (self.live, self.cluster_arrived, self.cluster_passed) = (lanes, 0, 0);
         self.spins.reset();

@@ -6,6 +6,7 @@ use warpcheck_simd::{Kernel, LANES, Lanes, Row, Slot, each_lane};
 use super::{Mark, Use};
 use crate::code::{Action, Flow, Op, OpInfo, Read, Role};
 use crate::context::{Cx, first_lane};
+use crate::ops::matrix::in_flight;
 
 /// The marks that an operation's results get once it has run.
 pub(crate) struct Marks(Vec<(Slot, usize, Mark)>);
@@ -26,13 +27,7 @@ pub(crate) fn check_guard(cx: &mut Cx<'_>, slot: Slot) {
 pub(crate) fn check_decisions(cx: &mut Cx<'_>) {
     let info = &cx.kernel().infos[cx.pc];
     info.reads.iter().filter(|read| read.role != Role::Data).for_each(|&read| check(cx, read));
-    if info.flow != Flow::Manual {
-        let reads = info.reads.iter().map(|read| (read.slot, "read"));
-        let mut used = reads.chain(info.writes.iter().map(|&slot| (slot, "written")));
-        if let Some((holder, verb)) = used.find_map(|(slot, verb)| Some((cx.warp.undefined.held_by(slot)?, verb))) {
-            cx.report_in_flight(holder, verb);
-        }
-    }
+    in_flight::check(cx);
 }
 
 fn check(cx: &mut Cx<'_>, read: Read) {

@@ -12,7 +12,7 @@ pub(crate) use origins::{Mark, Origins, Source};
 pub(crate) use report::Use;
 use warpcheck_simd::{LANES, Lanes, Slot, each_lane};
 
-use crate::code::{Pc, slot_bit};
+use crate::code::slot_bit;
 
 /// The undefined lanes of a warp's registers.
 pub(crate) struct Undefined {
@@ -28,14 +28,14 @@ pub(crate) struct Undefined {
 #[derive(Clone)]
 struct RowMarks {
     lanes: Lanes,
-    /// The `wgmma` that is still using the row.
-    held_by: Option<Pc>,
+    /// Whether a `wgmma` is still using the row.
+    is_held: bool,
     marks: [Mark; LANES],
 }
 
 impl RowMarks {
     fn is_tracked(&self) -> bool {
-        self.lanes != 0 || self.held_by.is_some()
+        self.lanes != 0 || self.is_held
     }
 }
 
@@ -47,7 +47,7 @@ impl Undefined {
     #[inline(always)]
     pub fn reset(&mut self) {
         if self.summary != 0 {
-            self.rows.iter_mut().for_each(|row| (row.lanes, row.held_by) = (0, None));
+            self.rows.iter_mut().for_each(|row| (row.lanes, row.is_held) = (0, false));
             (self.summary, self.counts) = (0, [0; 64]);
         }
     }
@@ -84,18 +84,14 @@ impl Undefined {
         }
     }
 
-    /// While a row is held, any operation that uses it is an `async-hazard`, unless its flow is manual.
-    pub fn hold(&mut self, slot: Slot, by: Option<Pc>) {
-        self.change(slot, |row| row.held_by = by);
-    }
-
-    pub fn held_by(&self, slot: Slot) -> Option<Pc> {
-        self.rows.get(slot.index())?.held_by
+    /// While a row is held, each operation that uses it is checked, as if the row had a mark.
+    pub fn hold(&mut self, slot: Slot, is_held: bool) {
+        self.change(slot, |row| row.is_held = is_held);
     }
 
     fn change(&mut self, slot: Slot, change: impl FnOnce(&mut RowMarks)) {
         if self.rows.is_empty() {
-            self.rows = vec![RowMarks { lanes: 0, held_by: None, marks: [Mark::default(); LANES] }; self.row_count];
+            self.rows = vec![RowMarks { lanes: 0, is_held: false, marks: [Mark::default(); LANES] }; self.row_count];
         }
         let (row, count) = (&mut self.rows[slot.index()], &mut self.counts[slot.index() % 64]);
         *count -= u32::from(row.is_tracked());

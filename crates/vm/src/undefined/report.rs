@@ -6,7 +6,6 @@ use warpcheck_simd::Lanes;
 use super::origins::Origin;
 use super::{Mark, Source};
 use crate::access::Target;
-use crate::code::Pc;
 use crate::context::Cx;
 use crate::faults::Fault;
 
@@ -112,16 +111,5 @@ impl Cx<'_> {
                 (finding, format!("reads {lane}, which has exited or is not in the mask"))
             }
         }
-    }
-
-    #[cold]
-    pub(super) fn report_in_flight(&mut self, holder: Pc, verb: &str) {
-        let fault = Fault::at(Rule::AsyncHazard, self.pc).because(format!("registers of {holder}"));
-        self.report(fault, self.lanes(), |cx, lane| {
-            Finding::error(Rule::AsyncHazard, format!("a register is {verb} while a `wgmma` still uses it"))
-                .at(cx.stack(lane), format!("{verb} here, before the wait"))
-                .at(cx.kernel().stack(holder, std::iter::empty()), "the `wgmma` starts here")
-                .help("first run `wgmma.commit_group`, and a `wgmma.wait_group` whose count covers that group")
-        });
     }
 }
