@@ -191,6 +191,58 @@ rules! {
     /// if (i >= n) return;  // fixed
     /// ```
     Trap = "trap",
+
+    /// Work that is being timed or repeated does not happen: its inputs never change, or nothing uses its result.
+    ///
+    /// `volatile` binds only the C++ compiler. The assembler still hoists such work out of a loop, or removes it.
+    ///
+    /// ```cuda
+    /// for (int i = 0; i < n; i++) asm volatile("add.f32 %0, %1, %2;" : "=f"(x) : "f"(a), "f"(b));  // faulty
+    /// for (int i = 0; i < n; i++) asm volatile("add.f32 %0, %0, %1;" : "+f"(x) : "f"(b));          // fixed
+    /// ```
+    DeadCode = "dead-code",
+
+    /// A vector access is aligned only for some values of an argument, or for some placements of a variable. A note.
+    ///
+    /// ```cuda
+    /// float4 v = *(float4 *)(floats + row * pitch);  // faulty, unless `pitch` is a multiple of 4
+    /// float4 v = quads[row * pitch_in_quads];        // fixed
+    /// ```
+    UnprovenAlignment = "unproven-alignment",
+
+    /// A thread moves adjacent bytes of global memory with several instructions where one would do. A note.
+    ///
+    /// The report says what kept the accesses apart, and which type to use.
+    ///
+    /// ```cuda
+    /// for (int j = 0; j < 4; j++) sum += in[4 * i + j];  // faulty: `in` may be only 4-byte aligned
+    /// float4 v = ((const float4 *)in)[i];                // fixed
+    /// ```
+    MissedVectorization = "missed-vectorization",
+
+    /// The lanes of a warp access global memory so far apart that most of each 32-byte sector is wasted. A note.
+    ///
+    /// ```cuda
+    /// out[threadIdx.x * width + blockIdx.x] = v;  // faulty
+    /// out[blockIdx.x * width + threadIdx.x] = v;  // fixed
+    /// ```
+    Uncoalesced = "uncoalesced",
+
+    /// Lanes of a warp access different words of one shared-memory bank, and so take turns. A note.
+    ///
+    /// ```cuda
+    /// __shared__ float tile[32][32]; v = tile[threadIdx.x][0];  // faulty
+    /// __shared__ float tile[32][33]; v = tile[threadIdx.x][0];  // fixed
+    /// ```
+    BankConflict = "bank-conflict",
+
+    /// A thread's own array lives in local memory, which is as slow as global memory, instead of registers. A note.
+    ///
+    /// ```cuda
+    /// float w[4] = {a, b, c, d}; v = w[i];           // faulty: registers cannot be indexed
+    /// v = i == 0 ? a : i == 1 ? b : i == 2 ? c : d;  // fixed
+    /// ```
+    LocalMemory = "local-memory",
 }
 
 impl fmt::Display for Rule {
