@@ -1,12 +1,14 @@
 //! `set` and `setp`.
 
+use std::cmp::Ordering;
+
 use warpcheck_ptx::Type::{self, *};
 use warpcheck_ptx::{Opcode, Operand};
 use warpcheck_simd::{Kernel, f16_to_f32};
 
 use crate::decoder::{Decoder, Modifiers, Result};
-use crate::float::{Format, bf16_to_f32, flush};
-use crate::lanes::{Port, Rows, for_type, mask, number, vectorised};
+use crate::float::{Format, SIGN, bf16_to_f32, flush};
+use crate::lanes::{Port, Rows, Split, mask, number, vectorised};
 
 /// A comparison, as its result for each way that two values can be ordered.
 #[derive(Clone, Copy)]
@@ -40,14 +42,17 @@ impl Test {
         Test { less, equal, greater, unordered }
     }
 
-    #[inline(always)]
     pub fn integers<T: Ord>(self, a: T, b: T) -> u32 {
-        // Written with `if`, this would pick a field's address and load from it lane by lane.
-        self.greater ^ mask(a < b) & (self.less ^ self.greater) ^ mask(a == b) & (self.equal ^ self.greater)
+        match a.cmp(&b) {
+            Ordering::Less => self.less,
+            Ordering::Equal => self.equal,
+            Ordering::Greater => self.greater,
+        }
     }
 
     #[inline(always)]
     fn floats<T: PartialOrd>(self, a: T, b: T) -> u32 {
+        // Written with `if`, this would pick a field's address and load from it lane by lane.
         let change = |holds: bool, result: u32| mask(holds) & (result ^ self.unordered);
         self.unordered ^ change(a < b, self.less) ^ change(a == b, self.equal) ^ change(a > b, self.greater)
     }
@@ -111,9 +116,35 @@ fn plain(cx: &Decoder, rows: Rows<2>, ty: Type, test: Test, ftz: bool) -> Result
         F64 => vectorised!(rows, |[a, b]: [f64; 2]| test.floats(a, b)),
         F16 => vectorised!(rows, |[a, b]: [u32; 2]| test.floats(f16_to_f32(a), f16_to_f32(b))),
         Bf16 => vectorised!(rows, |[a, b]: [u32; 2]| test.floats(bf16_to_f32(a), bf16_to_f32(b))),
-        _ => for_type!(
-            cx, ty, T in [B16 | U16 => u16, S16 => i16, B32 | U32 => u32, S32 => i32, B64 | U64 => u64, S64 => i64],
-            vectorised!(rows, |[a, b]: [T; 2]| test.integers(a, b))
-        ),
+        B16 | U16 | S16 | B32 | U32 | S32 | B64 | U64 | S64 => of_integers(rows, ty, test),
+        _ => return cx.refuse(),
     })
+}
+
+/// Every comparison of integers is `==` or a signed `<`, perhaps swapped or negated.
+fn of_integers(mut rows: Rows<2>, ty: Type, test: Test) -> Kernel {
+    let Test { less, equal, greater, .. } = test;
+    macro_rules! kernel {
+        (|$a:ident, $b:ident: $ty:ty| $holds:expr, $yes:expr, $no:expr) => {{
+            let (no, change) = ($no, $yes ^ $no);
+            vectorised!(rows, |[$a, $b]: [$ty; 2]| no ^ mask($holds) & change)
+        }};
+    }
+    if less == greater {
+        return match ty.bits() {
+            16 => kernel!(|a, b: u16| a == b, equal, less),
+            32 => kernel!(|a, b: u32| a == b, equal, less),
+            _ => kernel!(|a, b: Split| (a.low ^ b.low) | (a.high ^ b.high) == 0, equal, less),
+        };
+    }
+    if less == equal {
+        rows.sources.reverse();
+    }
+    let (odd_one, bias) = (if less == equal { greater } else { less }, SIGN & mask(!ty.is_signed()));
+    let is_below = move |a: u32, b: u32| ((a ^ bias) as i32) < (b ^ bias) as i32;
+    match ty.bits() {
+        16 => kernel!(|a, b: u32| is_below(a << 16, b << 16), odd_one, equal),
+        32 => kernel!(|a, b: u32| is_below(a, b), odd_one, equal),
+        _ => kernel!(|a, b: Split| is_below(a.high, b.high) | (a.high == b.high) & (a.low < b.low), odd_one, equal),
+    }
 }

@@ -147,7 +147,6 @@ impl Target {
     /// Applies the modifiers to a rounded number.
     fn finish(self, bits: u64) -> u64 {
         let format = self.format;
-
         match (bits & format.sign(), bits & !format.sign()) {
             (1.., _) if self.sat || self.relu => 0,
             (_, magnitude) if self.sat => magnitude.min(format.round(1.0, Rounding::NearestEven)),
@@ -231,6 +230,7 @@ fn between_floats(cx: &mut Decoder, register: Type, from: Type, source: Format, 
     let fast = if register.bits() == target.ty.bits() { common_between_floats(rows, from, target) } else { None };
     Ok(match (fast, target.ty) {
         (Some(kernel), _) => kernel,
+        (None, F32) if from == F32 && target.is_plain() && !target.ftz => rows.scalar(|[a]| a),
         (None, Tf32) => rows.scalar(move |[a]| target.convert(source, a) << (32 - width)),
         _ if source.bits() == 8 => {
             let table: [u64; 256] = std::array::from_fn(|byte| target.convert(source, byte as u64));

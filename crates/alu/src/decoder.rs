@@ -54,17 +54,13 @@ impl<'a> Modifiers<'a> {
         self.left.retain(|word| !is_idle(word));
     }
 
-    fn mnemonic(&self) -> String {
-        format!("{:?}.{}", self.instruction.opcode, self.instruction.modifiers.join("."))
-    }
-
     pub fn finish(&self) -> Result<()> {
         let Some(word) = self.left.first() else { return Ok(()) };
-        Err(Unsupported::new(format!("`.{word}` is not supported in `{}`", self.mnemonic())))
+        Err(Unsupported::new(format!("`.{word}` is not supported in `{}`", self.instruction.mnemonic())))
     }
 
     pub fn refuse<T>(&self) -> Result<T> {
-        Err(Unsupported::new(format!("this form of `{}` is not supported", self.mnemonic())))
+        Err(Unsupported::new(format!("this form of `{}` is not supported", self.instruction.mnemonic())))
     }
 }
 

@@ -26,13 +26,13 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
         (Clz, _) => for_bits!(T, vectorised!(cx.bind(U32, [ty])?, |[a]: [T; 1]| a.leading_zeros())),
         (Brev, _) => for_bits!(T, vectorised!(cx.same(ty)?, |[a]: [T; 1]| a.reverse_bits())),
         (Bfe, _) => for_type!(cx, ty, T in [U32 => u32, S32 => i32, U64 => u64, S64 => i64], {
-                    vectorised!(cx.bind(ty, [ty, U32, U32])?, |(a, start, length): (T, u32, u32)| {
-                        // PTX allows counts up to 255. Past that, the card wraps them for 32-bit types only.
-        let [start, length] = if T::BITS == 32 { [start & 0xff, length & 0xff] } else { [start, length] };
-                        let spare = T::BITS.saturating_sub(length);
-                        if length == 0 { 0 } else { a.unbounded_shr(start).wrapping_shl(spare).wrapping_shr(spare) }
-                    })
-                }),
+            vectorised!(cx.bind(ty, [ty, U32, U32])?, |(a, start, length): (T, u32, u32)| {
+                // PTX allows counts up to 255. Past that, the card wraps them for 32-bit types only.
+                let [start, length] = if T::BITS == 32 { [start & 0xff, length & 0xff] } else { [start, length] };
+                let spare = T::BITS.saturating_sub(length);
+                if length == 0 { 0 } else { a.unbounded_shr(start).wrapping_shl(spare).wrapping_shr(spare) }
+            })
+        }),
         (Bfi, B32) => vectorised!(cx.same(ty)?, |[field, base, start, length]: [u32; 4]| {
             let place = low_bits!(u32, length & 0xff).unbounded_shl(start & 0xff);
             base & !place | field.unbounded_shl(start & 0xff) & place
@@ -83,6 +83,7 @@ fn nth_set_bit(bits: u32, base: u32, offset: i32) -> u32 {
     let mut set = (0..32).filter(|bit| bits >> bit & 1 != 0);
     let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
     let found = match offset {
+        _ if base > 31 => None,
         0 => set.find(|&bit| bit == base),
         1.. => set.filter(|&bit| bit >= base).nth(skipped),
         _ => set.filter(|&bit| bit <= base).nth_back(skipped),

@@ -5,7 +5,7 @@ use warpcheck_ptx::Type::{self, *};
 use warpcheck_simd::Kernel;
 
 use crate::decoder::{Decoder, Result};
-use crate::lanes::{Split, Value, extend, for_type, number, saturate, vectorised};
+use crate::lanes::{Split, Value, extend, for_type, mask, number, saturate, vectorised};
 
 /// Expands `$body` for each of the six integer types.
 macro_rules! for_integer {
@@ -158,13 +158,19 @@ fn add_saturating_if(sat: bool, a: u64, b: u64) -> u64 {
 fn divide(cx: &mut Decoder, ty: Type) -> Result<Kernel> {
     let (rows, remainder, signed) = (cx.same(ty)?, cx.opcode == Rem, ty.is_signed());
     if ty.bits() == 64 {
-        return Ok(rows.scalar(move |[a, b]| match (remainder, signed) {
+        let short = vectorised!(rows, |[a, b]: [u32; 2]| {
+            let quotient = low_word((f64::from(a) / f64::from(b)).trunc());
+            let low = if remainder { a.wrapping_sub(quotient.wrapping_mul(b)) } else { quotient };
+            Split { low: low | mask(b == 0), high: mask(b == 0) }
+        });
+        let long = rows.scalar(move |[a, b]| match (remainder, signed) {
             _ if b == 0 => u64::MAX,
             (false, false) => a / b,
             (true, false) => a % b,
             (false, true) => (a as i64).wrapping_div(b as i64) as u64,
             (true, true) => (a as i64).wrapping_rem(b as i64) as u64,
-        }));
+        });
+        return Ok(rows.by_size(short, long));
     }
     Ok(for_type!(cx, ty, T in [U16 => u16, S16 => i16, U32 => u32, S32 => i32], {
         vectorised!(rows, |[a, b]: [T; 2]| {

@@ -46,20 +46,46 @@ pub(crate) struct Rows<const N: usize> {
 impl<const N: usize> Rows<N> {
     /// Compiles `body` into a loop for each instruction set. Use it through [`vectorised!`].
     pub fn vectorised<A: Values<N>, D: Value>(self, body: impl Fn(A) -> D + Send + Sync + 'static) -> Kernel {
-        let Rows { level, result, sources } = self;
-        level.kernel(
+        self.level.kernel(
             #[inline(always)]
             move |registers| {
-                let rows = source_rows(registers, &sources, A::WIDE);
-                let (mut low, mut high) = (Row::ZERO, Row::ZERO);
-                for lane in 0..LANES {
-                    let words = each(rows, |[low, high]| Split { low: low[lane], high: high[lane] });
-                    Split { low: low[lane], high: high[lane] } = body(A::from_words(words)).into_words();
-                }
-                registers.set(result.low, low);
-                if D::WIDE {
-                    registers.set(result.high, high);
-                }
+                let (low, high) = self.compute(
+                    registers,
+                    #[inline(always)]
+                    |values, _| body(values),
+                );
+                self.store::<D>(registers, low, high);
+            },
+        )
+    }
+
+    /// The low and high row of the results. `body` also gets its lane.
+    #[inline(always)]
+    pub fn compute<A: Values<N>, D: Value>(&self, registers: &Registers, body: impl Fn(A, usize) -> D) -> (Row, Row) {
+        let rows = source_rows(registers, &self.sources, A::WIDE);
+        let (mut low, mut high) = (Row::ZERO, Row::ZERO);
+        for lane in 0..LANES {
+            let words = each(rows, |[low, high]| Split { low: low[lane], high: high[lane] });
+            Split { low: low[lane], high: high[lane] } = body(A::from_words(words), lane).into_words();
+        }
+        (low, high)
+    }
+
+    #[inline(always)]
+    pub fn store<D: Value>(&self, registers: &mut Registers, low: Row, high: Row) {
+        registers.set(self.result.low, low);
+        if D::WIDE {
+            registers.set(self.result.high, high);
+        }
+    }
+
+    /// Runs `short` if the upper word of every active lane's sources is zero, and else `long`.
+    pub fn by_size(self, short: Kernel, long: Kernel) -> Kernel {
+        self.level.kernel(
+            #[inline(always)]
+            move |registers| {
+                let is_long = |port: &Port| any_active(registers, registers.get(port.high), |high| high != 0);
+                if self.sources.iter().any(is_long) { long(registers) } else { short(registers) }
             },
         )
     }

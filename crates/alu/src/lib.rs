@@ -21,6 +21,7 @@ use warpcheck_ptx::{Instruction, Opcode, Operand, RegId, Type};
 use warpcheck_report::Unsupported;
 use warpcheck_simd::{Kernel, Level, Slot};
 
+pub use approx::approximate_reciprocal;
 use decoder::Decoder;
 
 /// Gives operands their rows. Immediates and special registers become rows too.

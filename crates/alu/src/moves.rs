@@ -47,7 +47,6 @@ pub(crate) fn mov(cx: &mut Decoder) -> Result<Kernel> {
             vectorised!(rows, |[a]: [u32; 1]| Split { low: a, high: a >> 16 })
         }
         _ if from.len() != to.len() => regroup(from, to, from_bits.min(to_bits)),
-
         _ => return cx.refuse(),
     })
 }

@@ -22,6 +22,8 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
         _ => {}
     }
     let rounding = Rounding::decode(&mut cx.modifiers).unwrap_or(Rounding::NearestEven);
+    // The assembler takes `rcp.rn.ftz.f64`, and ignores the `.ftz`.
+    cx.modifiers.discard(|word| word == "ftz" && cx.opcode == Rcp);
     // Each operation as the host rounds it, the order in which NaN operands win, and the operation in software.
     macro_rules! operation {
         (|$values:tt| $nearest:expr, $order:expr, $exact:expr) => {

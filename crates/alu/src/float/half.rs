@@ -121,7 +121,7 @@ fn fma_zeroing_out_of_bounds(rows: Rows<3>, is_f16: bool, mode: Mode) -> Kernel 
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Mode {
+struct Mode {
     /// Only `f16` has it.
     ftz: bool,
     sat: bool,
@@ -144,7 +144,7 @@ impl Mode {
     }
 }
 
-pub(crate) fn f16_kernel<const N: usize>(
+fn f16_kernel<const N: usize>(
     rows: Rows<N>,
     mode: Mode,
     body: impl Fn([f32; N]) -> f32 + Send + Sync + 'static,
@@ -183,7 +183,7 @@ fn sources<'a, const N: usize>(rows: &Rows<N>, registers: &'a Registers) -> [&'a
     sources
 }
 
-pub(crate) fn bf16_kernel<const N: usize>(
+fn bf16_kernel<const N: usize>(
     rows: Rows<N>,
     mode: Mode,
     body: impl Fn([f32; N]) -> f32 + Send + Sync + 'static,

@@ -5,8 +5,8 @@
 pub(crate) mod double;
 mod exact;
 mod format;
-pub(crate) mod half;
-pub(crate) mod single;
+mod half;
+mod single;
 
 pub(crate) use exact::Exact;
 pub(crate) use format::{Format, Rounding};
@@ -116,7 +116,7 @@ rounding_to_odd!(odd32, f32, u32);
 rounding_to_odd!(odd64, f64, u64);
 
 /// `min` or `max` of an `f32`, or of a narrower type that was widened to one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Extremum {
     is_max: bool,
     keeps_nan: bool,

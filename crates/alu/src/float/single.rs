@@ -4,9 +4,9 @@ use warpcheck_ptx::Opcode::*;
 use warpcheck_ptx::Type::F32;
 use warpcheck_simd::Kernel;
 
-use super::{Extremum, Format, NAN, Rounding, canonical, clamp_to_unit, flush, odd64};
+use super::{Extremum, Format, NAN, Rounding, SIGN, canonical, clamp_to_unit, flush, odd64};
 use crate::decoder::{Decoder, Result};
-use crate::lanes::{Rows, each, vectorised};
+use crate::lanes::{Rows, each, mask, vectorised};
 
 pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
     let ftz = cx.ftz(F32);
@@ -15,6 +15,9 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
         Neg => return Ok(vectorised!(cx.same(F32)?, |[a]: [f32; 1]| canonical(-flush(a, ftz)))),
         Min | Max => {
             let extremum = Extremum::decode(cx.opcode, &mut cx.modifiers)?;
+            if !ftz && extremum == Extremum::plain(cx.opcode == Max) {
+                return Ok(plain_extremum(cx.same(F32)?, cx.opcode == Max));
+            }
             return Ok(vectorised!(cx.same(F32)?, |[a, b]: [f32; 2]| canonical(
                 extremum.of(flush(a, ftz), flush(b, ftz))
             )));
@@ -43,11 +46,40 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
         Add => operation!(|[a, b]| a + b, 2.0 * (a + b), sum(a, b, rounding)),
         Sub => operation!(|[a, b]| a - b, 2.0 * (a - b), sum(a, -b, rounding)),
         Mul => operation!(|[a, b]| a * b, (2.0 * a) * b, a * b),
+        Fma if rounding != Rounding::NearestEven && !ftz && !sat => directed_fma(cx.same(F32)?, rounding),
         Fma | Mad => operation!(|[a, b, c]| a.mul_add(b, c), (2.0 * a).mul_add(b, 2.0 * c), sum(a * b, c, rounding)),
         Div => operation!(|[a, b]| a / b, (2.0 * a) / b, a / b),
         Rcp => operation!(|[a]| 1.0 / a, 2.0 * (1.0 / a), 1.0 / a),
         Sqrt => operation!(|[a]| square_root(a), 2.0 * square_root(a), a.sqrt()),
         _ => return cx.refuse(),
+    })
+}
+
+fn plain_extremum(rows: Rows<2>, is_max: bool) -> Kernel {
+    // A maximum is the minimum of the negations, negated.
+    let flip = SIGN & mask(is_max);
+    vectorised!(rows, |values: [u32; 2]| {
+        let [a, b] = each(values, |bits| f32::from_bits(bits ^ flip));
+        let least = if (a < b) | b.is_nan() { a } else { b };
+        canonical(f32::from_bits((least.to_bits() | a.to_bits() & mask(a == b)) ^ flip))
+    })
+}
+
+/// `expf` has one of these, so it has a kernel of its own: round to nearest, then step to the neighbour if need be.
+fn directed_fma(rows: Rows<3>, rounding: Rounding) -> Kernel {
+    // Rounding down is rounding the negation up.
+    let (flip, is_toward_zero) = (SIGN & mask(rounding == Rounding::Down), rounding == Rounding::TowardZero);
+    vectorised!(rows, |(a, b, c): (u32, f32, u32)| {
+        let (a, c) = (f32::from_bits(a ^ flip), f32::from_bits(c ^ flip));
+        let (nearest, product) = (a.mul_add(b, c), f64::from(a) * f64::from(b));
+        // Taking the result from the larger term is exact, so the error has the right sign.
+        let (large, small) =
+            if product.abs() >= f64::from(c).abs() { (product, c.into()) } else { (c.into(), product) };
+        let error = (large - f64::from(nearest)) + small;
+        let (too_low, too_high, is_negative) = (error > 0.0, error < 0.0, nearest.is_sign_negative());
+        let outward = too_low & !is_negative & !is_toward_zero;
+        let inward = (too_low & is_negative) | (too_high & !is_negative & is_toward_zero);
+        canonical(f32::from_bits(nearest.to_bits().wrapping_sub(mask(outward)).wrapping_add(mask(inward)) ^ flip))
     })
 }
 
@@ -98,7 +130,7 @@ impl Mode {
 
 /// LLVM drops a test for NaN after a bare `sqrt`, as if all NaNs were alike, so this never makes one.
 #[inline(always)]
-pub(crate) fn square_root(a: f32) -> f32 {
+fn square_root(a: f32) -> f32 {
     if a >= 0.0 { a.abs().sqrt().copysign(a) } else { NAN }
 }
 
@@ -111,7 +143,7 @@ fn sum(a: f64, b: f64, rounding: Rounding) -> f64 {
 
 /// For the three directed roundings.
 #[inline(always)]
-pub(crate) fn narrow(value: f64, rounding: Rounding) -> f32 {
+fn narrow(value: f64, rounding: Rounding) -> f32 {
     let nearest = value as f32;
     let (size, true_size) = (f64::from(nearest).abs(), value.abs());
     let outward = rounding.is_outward(nearest.is_sign_negative());

@@ -1,0 +1,6 @@
+//! The card's recorded results, and the properties that hold for every form.
+
+mod forms;
+mod properties;
+mod recorded;
+mod warp;
