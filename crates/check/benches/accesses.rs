@@ -13,7 +13,7 @@ use warpcheck_events::{
 use warpcheck_memory::Memory;
 use warpcheck_simd::Row;
 
-const BLOCKS: u64 = 1 << 14;
+const BLOCKS: u64 = 1 << 10;
 const WARPS: u64 = 8;
 
 /// One instruction that every warp runs. Its lanes start at `base(block, warp)`.
@@ -31,7 +31,7 @@ fn main() {
     let (contiguous, uniform) = ((Shape::Contiguous, row(|lane| lane)), (Shape::Uniform, Row::ZERO));
     let rows = (Shape::Scattered, row(|lane| lane / 16 * 64 + lane % 16));
     let column = (Shape::Scattered, row(|lane| lane * 9));
-    let gather = (Shape::Scattered, row(|lane| lane.wrapping_mul(0x9e37_79b1) >> 13));
+    let gather = (Shape::Scattered, row(|lane| lane.wrapping_mul(0x9e37_79b1) >> 15));
     let run = |kind, object, (shape, offsets), base| Instruction { kind, object, shape, offsets, base };
     let own: fn(u64, u64) -> u64 = |block, warp| 128 * (block * WARPS + warp);
     let tile: fn(u64, u64) -> u64 = |block, warp| 1024 * block + 512 * (warp / 4) + 64 * (warp % 4);
@@ -54,7 +54,7 @@ fn main() {
         ("global read then write", 1, vec![run(Read, Some(0), contiguous, own), run(Write, Some(0), contiguous, own)]),
     ];
     for (name, repeats, instructions) in kernels {
-        let best = (0..9).map(|_| seconds(&instructions, repeats)).fold(f64::MAX, f64::min);
+        let best = (0..40).map(|_| seconds(&instructions, repeats)).fold(f64::MAX, f64::min);
         let accesses = BLOCKS * WARPS * repeats * instructions.len() as u64;
         println!("{name:28} {:6.1} ns", best * 1e9 / accesses as f64);
     }

@@ -25,14 +25,16 @@ impl Line {
     /// Adds an access that has been checked, and drops what it makes redundant: whatever would race with that races
     /// with this one too. Of the reads, or atomics, that threads make side by side, the latest `readers` stay.
     pub fn record(&mut self, new: Touch, readers: usize) {
-        // A strong read also tells that its thread comes after the writes before it.
+        // A strong read also tells that its thread comes after the writes before it, so more of them stay.
         let readers = if new.stamp.observes() { Policy::MOST_READERS } else { readers };
         let (mut room, mut has_gaps) = ([readers - 1, FOREIGN_READERS], false);
         for old in self.0.iter_mut().rev().filter(|old| old.bytes & new.bytes != 0) {
             if replaces(&new.stamp, &old.stamp) {
                 old.bytes &= !new.bytes;
             } else if are_alike(&new.stamp, &old.stamp) {
-                old.bytes &= !repeated_bytes(&new, old);
+                if !new.stamp.observes() || old.stamp.time == new.stamp.time {
+                    old.bytes &= !repeated_bytes(&new, old);
+                }
                 if new.bytes & !old.bytes == 0 {
                     match &mut room[usize::from(old.stamp.cluster != new.stamp.cluster)] {
                         0 => old.bytes &= !new.bytes,

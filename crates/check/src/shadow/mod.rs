@@ -183,7 +183,7 @@ impl Shadow {
         self.remembered.add(Zones::of(self.policy.class(&judge.stamp), zones));
         judge.compare_lanes(piece);
         for (line, touch) in Touch::split(judge.stamp, piece) {
-            if judge.stamp.via.uses_async_proxy()
+            if judge.stamp.via != Via::Thread
                 && let Some(earlier) = self.unfenced.existing(line)
             {
                 judge.compare(line, earlier, &touch);

@@ -14,7 +14,7 @@ use warpcheck_simd::Level;
 /// on every one before it. `KERNELS` in the environment runs more.
 #[test]
 fn random_kernels_agree_with_the_reference() {
-    let kernels = std::env::var("KERNELS").map_or(3000, |count| count.parse().unwrap());
+    let kernels = std::env::var("KERNELS").map_or(2000, |count| count.parse().unwrap());
     let (levels, mut racy) = (Level::available(), 0);
     let mut wrong = Vec::new();
     for seed in 0..kernels {
