@@ -1,0 +1,186 @@
+//! The runtime's copies and memsets, and its variables.
+
+use warpcheck_device::{Code, Completion, Direction, Error, Extent, Place, Result, Stream};
+
+use super::device::numbered;
+use super::memory::{Pitched, Volume};
+use crate::abi::{Handle, In, Out};
+use crate::call::Cx;
+use crate::exports::api;
+use crate::libraries;
+
+/// A synchronous call has no stream of its own.
+pub const SYNCHRONOUS: Option<Handle> = None;
+
+/// `cudaMemcpy3DParms`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Copy3d {
+    from: Side3d,
+    to: Side3d,
+    volume: Volume,
+    kind: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Side3d {
+    array: Handle,
+    position: [u64; 3],
+    pointer: Pitched,
+}
+
+api! {
+    fn cudaMemcpy(cx, to: u64, from: u64, size: u64, kind: u32) {
+        copy_bytes(cx, SYNCHRONOUS, to, from, size, direction(kind)?)
+    }
+
+    fn cudaMemcpyAsync(cx, to: u64, from: u64, size: u64, kind: u32, stream: Handle) {
+        copy_bytes(cx, Some(stream), to, from, size, direction(kind)?)
+    }
+
+    fn cudaMemcpyPeer(cx, to: u64, to_device: i32, from: u64, from_device: i32, size: u64) {
+        numbered(cx, to_device).and(numbered(cx, from_device))?;
+        copy_bytes(cx, SYNCHRONOUS, to, from, size, Direction::OnDevice)
+    }
+
+    fn cudaMemcpyPeerAsync(cx, to: u64, to_device: i32, from: u64, from_device: i32, size: u64, stream: Handle) {
+        numbered(cx, to_device).and(numbered(cx, from_device))?;
+        copy_bytes(cx, Some(stream), to, from, size, Direction::OnDevice)
+    }
+
+    fn cudaMemcpy2D(cx, to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: u32) {
+        let places = (Place::rows(to, to_pitch), Place::rows(from, from_pitch));
+        copy(cx, SYNCHRONOUS, places, Extent::rows(width, height), direction(kind)?)
+    }
+
+    fn cudaMemcpy2DAsync(
+        cx, to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: u32, stream: Handle,
+    ) {
+        let places = (Place::rows(to, to_pitch), Place::rows(from, from_pitch));
+        copy(cx, Some(stream), places, Extent::rows(width, height), direction(kind)?)
+    }
+
+    fn cudaMemcpy3D(cx, parameters: In<Copy3d>) {
+        copy_3d(cx, SYNCHRONOUS, parameters.get()?)
+    }
+
+    fn cudaMemcpy3DAsync(cx, parameters: In<Copy3d>, stream: Handle) {
+        copy_3d(cx, Some(stream), parameters.get()?)
+    }
+
+    fn cudaMemcpyToSymbol(cx, symbol: Handle, from: u64, size: u64, offset: u64, kind: u32) {
+        let (to, direction) = in_symbol(cx, symbol, offset, kind, Direction::ToDevice)?;
+        copy_bytes(cx, SYNCHRONOUS, to, from, size, direction)
+    }
+
+    fn cudaMemcpyToSymbolAsync(cx, symbol: Handle, from: u64, size: u64, offset: u64, kind: u32, stream: Handle) {
+        let (to, direction) = in_symbol(cx, symbol, offset, kind, Direction::ToDevice)?;
+        copy_bytes(cx, Some(stream), to, from, size, direction)
+    }
+
+    fn cudaMemcpyFromSymbol(cx, to: u64, symbol: Handle, size: u64, offset: u64, kind: u32) {
+        let (from, direction) = in_symbol(cx, symbol, offset, kind, Direction::ToHost)?;
+        copy_bytes(cx, SYNCHRONOUS, to, from, size, direction)
+    }
+
+    fn cudaMemcpyFromSymbolAsync(cx, to: u64, symbol: Handle, size: u64, offset: u64, kind: u32, stream: Handle) {
+        let (from, direction) = in_symbol(cx, symbol, offset, kind, Direction::ToHost)?;
+        copy_bytes(cx, Some(stream), to, from, size, direction)
+    }
+
+    fn cudaGetSymbolAddress(cx, out: Out<u64>, symbol: Handle) {
+        out.set(libraries::variable(cx.device()?, symbol)?.region.base)
+    }
+
+    fn cudaGetSymbolSize(cx, out: Out<u64>, symbol: Handle) {
+        out.set(libraries::variable(cx.device()?, symbol)?.region.size)
+    }
+
+    fn cudaMemset | cuMemsetD8_v2(cx, to: u64, value: u32, size: u64) {
+        fill::<1>(cx, SYNCHRONOUS, Place::at(to), Extent::bytes(size), value)
+    }
+
+    fn cudaMemsetAsync | cuMemsetD8Async(cx, to: u64, value: u32, size: u64, stream: Handle) {
+        fill::<1>(cx, Some(stream), Place::at(to), Extent::bytes(size), value)
+    }
+
+    fn cudaMemset2D | cuMemsetD2D8_v2(cx, to: u64, pitch: u64, value: u32, width: u64, height: u64) {
+        fill::<1>(cx, SYNCHRONOUS, Place::rows(to, pitch), Extent::rows(width, height), value)
+    }
+
+    fn cudaMemset2DAsync | cuMemsetD2D8Async(cx, to: u64, pitch: u64, value: u32, width: u64, height: u64, stream: Handle) {
+        fill::<1>(cx, Some(stream), Place::rows(to, pitch), Extent::rows(width, height), value)
+    }
+
+    fn cudaMemset3D(cx, to: Pitched, value: u32, volume: Volume) {
+        fill::<1>(cx, SYNCHRONOUS, place(to, [0; 3]), volume.into(), value)
+    }
+
+    fn cudaMemset3DAsync(cx, to: Pitched, value: u32, volume: Volume, stream: Handle) {
+        fill::<1>(cx, Some(stream), place(to, [0; 3]), volume.into(), value)
+    }
+}
+
+impl From<Volume> for Extent {
+    fn from(Volume { width, height, depth }: Volume) -> Extent {
+        Extent { width, height, depth }
+    }
+}
+
+/// From a `cudaMemcpyKind`.
+pub fn direction(kind: u32) -> Result<Direction> {
+    let directions = [Direction::Any, Direction::ToDevice, Direction::ToHost, Direction::OnDevice, Direction::Any];
+    directions.get(kind as usize).copied().ok_or_else(|| {
+        let help = "the arguments are the destination, the source, the size and then the direction";
+        Error::refused(Code::InvalidDirection, format!("{kind} is not a cudaMemcpyKind"), help)
+    })
+}
+
+fn order(cx: &Cx, stream: Option<Handle>) -> Result<(Stream, Completion)> {
+    let completion = if stream.is_some() { Completion::Asynchronous } else { Completion::Synchronous };
+    Ok((cx.stream(stream.unwrap_or(0))?, completion))
+}
+
+/// `places` are the destination and the source.
+pub fn copy(cx: &Cx, stream: Option<Handle>, places: (Place, Place), extent: Extent, direction: Direction) -> Result {
+    cx.device()?.copy(&cx.call(), order(cx, stream)?, places, extent, direction)
+}
+
+pub fn copy_bytes(cx: &Cx, stream: Option<Handle>, to: u64, from: u64, size: u64, direction: Direction) -> Result {
+    copy(cx, stream, (Place::at(to), Place::at(from)), Extent::bytes(size), direction)
+}
+
+/// The extent's width counts elements of `SIZE` bytes.
+pub fn fill<const SIZE: usize>(cx: &Cx, stream: Option<Handle>, to: Place, extent: Extent, value: u32) -> Result {
+    let extent = Extent { width: extent.width.saturating_mul(SIZE as u64), ..extent };
+    cx.device()?.fill(&cx.call(), order(cx, stream)?, to, extent, &value.to_le_bytes()[..SIZE])
+}
+
+fn copy_3d(cx: &Cx, stream: Option<Handle>, Copy3d { from, to, volume, kind }: Copy3d) -> Result {
+    if from.array != 0 || to.array != 0 {
+        return Err(no_arrays());
+    }
+    let places = (place(to.pointer, to.position), place(from.pointer, from.position));
+    copy(cx, stream, places, volume.into(), direction(kind)?)
+}
+
+pub fn no_arrays() -> Error {
+    Error::unsupported("warpcheck does not implement copies to or from CUDA arrays")
+}
+
+/// The position's x is in bytes.
+pub fn place(Pitched { address, pitch, height, .. }: Pitched, [x, y, z]: [u64; 3]) -> Place {
+    let offset = z.wrapping_mul(height).wrapping_add(y).wrapping_mul(pitch).wrapping_add(x);
+    Place { address: address.wrapping_add(offset), pitch, slice_pitch: pitch.saturating_mul(height) }
+}
+
+/// The address within a variable, and the direction of a copy whose other side is usually on the host.
+fn in_symbol(cx: &Cx, symbol: Handle, offset: u64, kind: u32, usual: Direction) -> Result<(u64, Direction)> {
+    let (variable, direction) = (libraries::variable(cx.device()?, symbol)?, direction(kind)?);
+    if kind == 0 || ![usual, Direction::OnDevice, Direction::Any].contains(&direction) {
+        let cause = "the direction puts the variable on the host";
+        return Err(Error::refused(Code::InvalidDirection, cause, "leave the direction out"));
+    }
+    Ok((variable.region.base.wrapping_add(offset), direction))
+}

@@ -1,0 +1,40 @@
+//! The entry points, by subject. The runtime and the driver share a body wherever they share a signature.
+#![allow(non_snake_case)]
+
+mod attributes;
+mod context;
+mod copy;
+mod device;
+mod driver_copy;
+mod entry_point;
+pub mod errors;
+mod function;
+mod launch;
+pub mod memory;
+mod module;
+mod pointer;
+mod pool;
+mod registration;
+mod stream;
+mod tensor_map;
+
+use crate::exports::Export;
+
+pub const EXPORTS: &[&[&[Export]]] = &[
+    attributes::EXPORTS,
+    context::EXPORTS,
+    copy::EXPORTS,
+    device::EXPORTS,
+    driver_copy::EXPORTS,
+    entry_point::EXPORTS,
+    errors::EXPORTS,
+    function::EXPORTS,
+    launch::EXPORTS,
+    memory::EXPORTS,
+    module::EXPORTS,
+    pointer::EXPORTS,
+    pool::EXPORTS,
+    registration::EXPORTS,
+    stream::EXPORTS,
+    tensor_map::EXPORTS,
+];

@@ -1,0 +1,184 @@
+//! Streams, host callbacks and events.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use warpcheck_device::{Error, Event, Result, Stream, StreamOptions};
+
+use super::device::PRIORITIES;
+use super::errors;
+use crate::abi::{Handle, In, Out, check_flags, unknown};
+use crate::call::{Cx, in_callback};
+use crate::contexts;
+use crate::exports::api;
+
+const NON_BLOCKING: u32 = 1;
+
+const DISABLE_TIMING: u32 = 2;
+const INTERPROCESS: u32 = 4;
+
+/// Of `cudaStreamAttrID`.
+const ACCESS_POLICY_WINDOW: u32 = 1;
+const PRIORITY: u32 = 8;
+
+/// `cudaStreamAttrValue`.
+type Value = [u32; 16];
+
+/// By stream and attribute. They are hints, and only kept.
+static ATTRIBUTES: Mutex<BTreeMap<(Handle, u32), Value>> = Mutex::new(BTreeMap::new());
+
+api! {
+    fn cudaStreamCreate(cx, out: Out<Handle>) {
+        create(cx, out, 0, 0)
+    }
+
+    fn cudaStreamCreateWithFlags | cuStreamCreate(cx, out: Out<Handle>, flags: u32) {
+        create(cx, out, flags, 0)
+    }
+
+    fn cudaStreamCreateWithPriority | cuStreamCreateWithPriority(cx, out: Out<Handle>, flags: u32, priority: i32) {
+        create(cx, out, flags, priority)
+    }
+
+    fn cudaStreamDestroy | cuStreamDestroy | cuStreamDestroy_v2(cx, stream: Handle) {
+        ATTRIBUTES.lock().retain(|&(owner, _), _| owner != stream);
+        // Every handle for a default stream is refused alike.
+        cx.device()?.destroy_stream(if stream <= 2 { Stream::LEGACY } else { Stream(stream) })
+    }
+
+    fn cudaStreamSynchronize | cuStreamSynchronize(cx, stream: Handle) {
+        cx.device()?.synchronize_stream(cx.stream(stream)?)
+    }
+
+    fn cudaStreamQuery | cuStreamQuery(cx, stream: Handle) {
+        cx.device()?.query_stream(cx.stream(stream)?)
+    }
+
+    fn cudaStreamWaitEvent | cuStreamWaitEvent(cx, stream: Handle, event: Handle, flags: u32) {
+        check_flags(flags, 1)?;
+        cx.device()?.wait_event(cx.stream(stream)?, Event(event))
+    }
+
+    fn cudaStreamGetFlags | cuStreamGetFlags(cx, stream: Handle, out: Out<u32>) {
+        out.set(cx.device()?.stream_options(cx.stream(stream)?)?.non_blocking.into())
+    }
+
+    fn cudaStreamGetPriority | cuStreamGetPriority(cx, stream: Handle, out: Out<i32>) {
+        out.set(cx.device()?.stream_options(cx.stream(stream)?)?.priority)
+    }
+
+    fn cudaStreamGetId | cuStreamGetId(cx, stream: Handle, out: Out<u64>) {
+        out.set(cx.stream(stream)?.0)
+    }
+
+    fn cudaStreamGetDevice | cuStreamGetDevice(cx, stream: Handle, out: Out<i32>) {
+        cx.stream(stream)?;
+        out.set(0)
+    }
+
+    fn cuStreamGetCtx(cx, stream: Handle, out: Out<Handle>) {
+        out.set(cx.stream(stream).and(contexts::current())?)
+    }
+
+    fn cuStreamGetCtx_v2(cx, stream: Handle, out: Out<Handle>, green: Out<Handle>) {
+        green.offer(0);
+        cx.stream(stream).and(contexts::current()).map(|context| out.offer(context))
+    }
+
+    fn cudaStreamSetAttribute | cuStreamSetAttribute(cx, stream: Handle, attribute: u32, value: In<Value>) {
+        ATTRIBUTES.lock().insert(attribute_key(cx, stream, attribute)?, value.get()?);
+        Ok(())
+    }
+
+    fn cudaStreamGetAttribute | cuStreamGetAttribute(cx, stream: Handle, attribute: u32, out: Out<Value>) {
+        let (key, mut default) = (attribute_key(cx, stream, attribute)?, Value::default());
+        if attribute == PRIORITY {
+            default[0] = cx.device()?.stream_options(Stream(key.0))?.priority as u32;
+        }
+        out.set(ATTRIBUTES.lock().get(&key).copied().unwrap_or(default))
+    }
+
+    /// No stream ever is, since the calls that begin a capture are not implemented.
+    fn cudaStreamIsCapturing | cuStreamIsCapturing | cudaStreamGetCaptureInfo | cudaStreamGetCaptureInfo_v2
+        | cudaStreamGetCaptureInfo_v3 | cuStreamGetCaptureInfo | cuStreamGetCaptureInfo_v2
+        | cuStreamGetCaptureInfo_v3(cx, stream: Handle, status: Out<u32>) {
+        cx.stream(stream)?;
+        status.set(0)
+    }
+
+    fn cudaLaunchHostFunc | cuLaunchHostFunc(cx, stream: Handle, callback: Option<extern "C" fn(usize)>, data: usize) {
+        let callback = callback.ok_or_else(no_callback)?;
+        cx.device()?.call_back(&cx.call(), cx.stream(stream)?, move |failure| {
+            if failure.is_none() {
+                in_callback(|| callback(data));
+            }
+        })
+    }
+
+    /// Unlike a host function, this is called even after a failure.
+    fn cudaStreamAddCallback | cuStreamAddCallback(
+        cx, stream: Handle, callback: Option<extern "C" fn(Handle, u32, usize)>, data: usize, flags: u32,
+    ) {
+        let (callback, is_runtime) = (check_flags(flags, 0).and(callback.ok_or_else(no_callback))?, cx.is_runtime());
+        cx.device()?.call_back(&cx.call(), cx.stream(stream)?, move |failure| {
+            in_callback(|| callback(stream, failure.map_or(0, |code| errors::status(code, is_runtime)), data));
+        })
+    }
+
+    fn cudaEventCreate(cx, out: Out<Handle>) {
+        out.set_with(|| Ok(cx.device()?.create_event(true).0))
+    }
+
+    fn cudaEventCreateWithFlags | cuEventCreate(cx, out: Out<Handle>, flags: u32) {
+        check_flags(flags, 7)?;
+        if flags & (INTERPROCESS | DISABLE_TIMING) == INTERPROCESS {
+            return Err(Error::invalid("an event for other processes cannot be timed", "add cudaEventDisableTiming"));
+        }
+        out.set_with(|| Ok(cx.device()?.create_event(flags & DISABLE_TIMING == 0).0))
+    }
+
+    fn cudaEventDestroy | cuEventDestroy | cuEventDestroy_v2(cx, event: Handle) {
+        cx.device()?.destroy_event(Event(event))
+    }
+
+    /// The flags matter only in a capture.
+    fn cudaEventRecord | cuEventRecord | cudaEventRecordWithFlags | cuEventRecordWithFlags(
+        cx, event: Handle, stream: Handle,
+    ) {
+        // No report is about a record, so its stack is not taken.
+        let call = warpcheck_device::Call::named(cx.name());
+        cx.device()?.record_event(&call, Event(event), cx.stream(stream)?)
+    }
+
+    fn cudaEventSynchronize | cuEventSynchronize(cx, event: Handle) {
+        cx.device()?.synchronize_event(Event(event))
+    }
+
+    fn cudaEventQuery | cuEventQuery(cx, event: Handle) {
+        cx.device()?.query_event(Event(event))
+    }
+
+    fn cudaEventElapsedTime | cudaEventElapsedTime_v2 | cuEventElapsedTime | cuEventElapsedTime_v2(
+        cx, out: Out<f32>, start: Handle, end: Handle,
+    ) {
+        out.set(cx.device()?.elapsed(Event(start), Event(end))?)
+    }
+}
+
+fn create(cx: &Cx, out: Out<Handle>, flags: u32, priority: i32) -> Result {
+    check_flags(flags, NON_BLOCKING)?;
+    let priority = priority.clamp(PRIORITIES.1, PRIORITIES.0);
+    let options = StreamOptions { non_blocking: flags == NON_BLOCKING, priority, per_thread: false };
+    out.set_with(|| Ok(cx.device()?.create_stream(options).0))
+}
+
+fn attribute_key(cx: &Cx, stream: Handle, attribute: u32) -> Result<(Handle, u32)> {
+    match attribute {
+        ACCESS_POLICY_WINDOW | 3 | PRIORITY..=10 => Ok((cx.stream(stream)?.0, attribute)),
+        _ => Err(unknown("attribute of a stream", attribute)),
+    }
+}
+
+fn no_callback() -> Error {
+    Error::invalid("the callback is null", "pass a function")
+}

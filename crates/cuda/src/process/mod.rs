@@ -1,0 +1,63 @@
+//! Life inside someone else's process: getting in, finding its source lines, and seeing it end.
+
+mod crash;
+pub mod exit;
+mod host;
+pub mod objects;
+pub mod redirect;
+pub mod session;
+pub mod stack;
+mod symbols;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+pub use host::program_threads;
+use warpcheck_check::Races;
+use warpcheck_device::{Code, Device, Error, Model, Options, Result, Settings};
+use warpcheck_report::Session;
+use warpcheck_simd::Level;
+
+static DEVICE: OnceLock<Result<Device>> = OnceLock::new();
+
+/// Set in the child of a process that has used the device, whose threads the child lacks.
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// The device, which the first call makes.
+pub fn start() -> Result<&'static Device> {
+    DEVICE.get_or_init(|| {
+        let options = options(session::current())?;
+        exit::watch_forks(|| FORKED.store(true, Ordering::Relaxed));
+        crash::watch();
+        Ok(Device::new(options, Arc::new(host::Program)))
+    });
+    started()
+}
+
+/// The device, if `cuInit` or the runtime has made it.
+pub fn started() -> Result<&'static Device> {
+    if FORKED.load(Ordering::Relaxed) {
+        let cause = "this process was forked from one that had already used CUDA";
+        return Err(Error::refused(Code::NotInitialized, cause, "fork before the first CUDA call, or spawn instead"));
+    }
+    match DEVICE.get() {
+        Some(device) => device.as_ref().map_err(Error::clone),
+        None => Err(Error::refused(Code::NotInitialized, "the driver is not initialised", "call cuInit(0) first")),
+    }
+}
+
+fn options(session: &Session) -> Result<Options> {
+    let unknown = |what: &str, name: &str| Error::unsupported(format!("there is no {what} `{name}`"));
+    let level = session.simd.as_deref().map(|name| Level::named(name).ok_or_else(|| unknown("SIMD level", name)));
+    Ok(Options {
+        model: Model::named(&session.device).ok_or_else(|| unknown("device", &session.device))?,
+        settings: Settings {
+            threads: session.threads,
+            seed: session.seed,
+            track_undefined: session.checks.needs_undefined_values(),
+            ..Settings::default()
+        },
+        level: level.transpose()?.unwrap_or_else(Level::best),
+        observer: session.checks.needs_ordering().then(|| Arc::new(Races::new()) as _),
+    })
+}
