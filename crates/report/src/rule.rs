@@ -192,6 +192,46 @@ rules! {
     /// ```
     Trap = "trap",
 
+    /// An operand's constraint disagrees with its C++ type, or with what the template does.
+    ///
+    /// This covers a wrong letter or operand number, `=` where the old value matters, an input that is written, and an
+    /// output that is written before the last read of an input. [Inline asm](inline-asm.md) has each case.
+    ///
+    /// ```cuda
+    /// asm("add.s32 %0, %0, %1;" : "=r"(sum) : "r"(x));  // faulty
+    /// asm("add.s32 %0, %0, %1;" : "+r"(sum) : "r"(x));  // fixed
+    /// ```
+    AsmConstraint = "asm-constraint",
+
+    /// An `asm` touches memory or reads a clock, and lacks `volatile` or the `"memory"` clobber.
+    ///
+    /// The compiler may then merge, move or delete it. If only the clobber is missing, this is a note, unless plain
+    /// code accesses the same address before and after it with no barrier between.
+    ///
+    /// ```cuda
+    /// asm("ld.shared.s32 %0, [%1];" : "=r"(v) : "r"(slot));                      // faulty
+    /// asm volatile("ld.shared.s32 %0, [%1];" : "=r"(v) : "r"(slot) : "memory");  // fixed
+    /// ```
+    AsmClobber = "asm-clobber",
+
+    /// A register or the carry flag is shared between `asm` statements, or a name is declared outside braces.
+    ///
+    /// Sharing between statements that are all `volatile` is a note.
+    ///
+    /// ```cuda
+    /// asm(".reg .b32 t; shl.b32 t, %1, 4; add.s32 %0, t, %1;" : "=r"(y) : "r"(x));      // faulty, once inlined twice
+    /// asm("{ .reg .b32 t; shl.b32 t, %1, 4; add.s32 %0, t, %1; }" : "=r"(y) : "r"(x));  // fixed
+    /// ```
+    AsmScope = "asm-scope",
+
+    /// An `asm` statement is malformed, or its template is not valid PTX.
+    ///
+    /// ```cuda
+    /// asm volatile("cp.async.comit_group;");   // faulty
+    /// asm volatile("cp.async.commit_group;");  // fixed
+    /// ```
+    AsmSyntax = "asm-syntax",
+
     /// Work that is being timed or repeated does not happen: its inputs never change, or nothing uses its result.
     ///
     /// `volatile` binds only the C++ compiler. The assembler still hoists such work out of a loop, or removes it.

@@ -1,0 +1,77 @@
+//! The expanded program, parsed by tree-sitter.
+
+use std::ops::Range;
+
+use tree_sitter::{Node, Parser, Tree};
+
+use crate::preprocess::lexer::{Kind, Origin, Token};
+use crate::statement::Statement;
+
+/// Each statement is given to the parser as a call of this, with its operands as the arguments. A faulty statement
+/// then cannot disturb the parse.
+const ASM: &str = "__warpcheck_asm";
+
+pub struct Source<'a> {
+    pub(super) text: String,
+    pub(super) tree: Tree,
+    /// Where each token starts in the text.
+    starts: Vec<(usize, &'a Token)>,
+    /// Of the call that stands for each statement.
+    calls: Vec<Range<usize>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(tokens: &'a [Token], statements: &[Statement<'a>]) -> Self {
+        let (mut text, mut starts, mut calls, mut done) = (String::new(), Vec::new(), Vec::new(), 0);
+        for statement in statements {
+            write(&tokens[done..statement.range.start], &mut text, &mut starts);
+            text.push(' ');
+            let start = text.len();
+            starts.push((start, &statement.tokens[0]));
+            text += ASM;
+            text.push('(');
+            for (number, operand) in statement.operands.iter().enumerate() {
+                text += if number == 0 { "(" } else { ",(" };
+                write(operand.expression, &mut text, &mut starts);
+                text.push(')');
+            }
+            text.push(')');
+            calls.push(start..text.len());
+            done = statement.range.end;
+        }
+        write(&tokens[done..], &mut text, &mut starts);
+
+        let mut parser = Parser::new();
+        parser.set_language(&tree_sitter_cuda::LANGUAGE.into()).expect("every test loads the grammar");
+        let tree = parser.parse(&text, None).expect("nothing cancels the parser");
+        Self { text, tree, starts, calls }
+    }
+
+    /// The node that stands for the statement with this index: a call, unless the code around it could not be parsed.
+    pub fn statement(&self, index: usize) -> Node<'_> {
+        let (root, range) = (self.tree.root_node(), &self.calls[index]);
+        root.descendant_for_byte_range(range.start, range.end).unwrap_or(root)
+    }
+
+    pub fn origin(&self, node: Node<'_>) -> Origin {
+        let token =
+            |byte: usize| self.starts[self.starts.partition_point(|&(start, _)| start <= byte).saturating_sub(1)].1;
+        token(node.start_byte()).origin.to(&token(node.end_byte().saturating_sub(1)).origin)
+    }
+}
+
+fn write<'a>(tokens: &'a [Token], text: &mut String, starts: &mut Vec<(usize, &'a Token)>) {
+    for token in tokens {
+        // The grammar has no place for the execution space of a lambda.
+        if text.ends_with(']') && (token.is("__device__") || token.is("__host__")) {
+            continue;
+        }
+        if token.follows_space
+            || (token.kind != Kind::Mark && text.ends_with(|last: char| last.is_alphanumeric() || last == '_'))
+        {
+            text.push(' ');
+        }
+        starts.push((text.len(), token));
+        *text += &token.text;
+    }
+}

@@ -1,0 +1,232 @@
+//! `asm-clobber`: the compiler is not told that a statement touches memory, or that its result can change.
+//!
+//! The compiler does not read templates. To it, a statement that is not volatile is a pure function of its inputs, which
+//! it may merge with a twin, hoist out of a loop or delete.
+
+use warpcheck_ptx::{Base, Instruction, Opcode, Operand, Space, SpecialRegister};
+use warpcheck_report::{Rule, Severity};
+
+use super::warning_if;
+use crate::body::Body;
+use crate::cpp::places::{Access, Place};
+use crate::cpp::{Node, Syntax};
+use crate::fault::Fault;
+use crate::statement::Statement;
+use crate::unit::{Asm, Unit};
+
+pub fn check(unit: &Unit<'_>, asm: &Asm<'_>, faults: &mut Vec<Fault>) {
+    faults.extend(unknown_clobbers(asm.statement));
+    let Some(body) = asm.valid_body().filter(|_| !asm.statement.clobbers_memory()) else { return };
+    let check = Check { unit, asm, body };
+    let each = body.instructions().iter().filter_map(|instruction| match asm.statement.is_volatile() {
+        true => check.volatile(instruction),
+        false => check.pure(instruction),
+    });
+    faults.extend(each.rev().max_by_key(|fault| fault.severity));
+}
+
+fn unknown_clobbers(statement: &Statement<'_>) -> Vec<Fault> {
+    // nvcc lets the host's register names pass, and they are all short.
+    let is_unknown = |name: &str| {
+        name == "cc" || (name != "memory" && name.len() > 4 && !name.contains(|it: char| it.is_ascii_digit()))
+    };
+    let unknown = statement.clobbers.iter().filter(|clobber| is_unknown(clobber.text.trim_matches('"')));
+    unknown
+        .map(|clobber| {
+            let message = format!("device code has no clobber `{}`", clobber.text);
+            let fault = Fault::new(Rule::AsmClobber, Severity::Error, message).at(clobber.origin.clone(), "");
+            fault.help(if clobber.is("\"cc\"") {
+                "remove it; the carry flag needs none"
+            } else {
+                "did you mean `\"memory\"`?"
+            })
+        })
+        .collect()
+}
+
+struct Check<'a> {
+    unit: &'a Unit<'a>,
+    asm: &'a Asm<'a>,
+    body: &'a Body<'a>,
+}
+
+impl<'a> Check<'a> {
+    fn pure(&self, instruction: &Instruction) -> Option<Fault> {
+        let (statement, origin) = (self.asm.statement, self.body.origin(instruction.span));
+        if !self.touches_memory(instruction) {
+            let (is_certain, what) = changing_state(instruction)?;
+            let fault =
+                Fault::new(Rule::AsmClobber, warning_if(is_certain), format!("asm that {what} is not `volatile`"));
+            let fault =
+                fault.at(origin, "the compiler may reuse an earlier result, or move this").help("write `asm volatile`");
+            return Some(fault.fix([statement.add_volatile()]));
+        }
+        let effects = instruction.effects();
+        // Shared and local memory start undefined, so whatever is read there was written during the kernel.
+        let is_written_memory = instruction.opcode == Opcode::Ldmatrix
+            || instruction.spaces().any(|space| matches!(space, Space::Shared | Space::SharedCluster | Space::Local));
+        let is_strong = ["volatile", "relaxed", "acquire", "cv"].iter().any(|word| instruction.has(word));
+        let is_certain = effects.writes || effects.orders || effects.asynchronous || is_written_memory || is_strong;
+        let evidence = if is_certain { None } else { self.change_of_memory(instruction) };
+        let message = format!("asm that {} is not `volatile` and has no `\"memory\"` clobber", verb(instruction));
+        let label = match effects.writes {
+            true => "the compiler may delete this, merge it with a twin, or move it",
+            false => "the compiler may reuse an earlier result, or move this across stores and barriers",
+        };
+        let mut fault =
+            Fault::new(Rule::AsmClobber, warning_if(is_certain || evidence.is_some()), message).at(origin, label);
+        if let Some((node, label)) = evidence {
+            fault = fault.at(self.unit.origin(node), label);
+        }
+        let unless =
+            if fault.severity == Severity::Note { ", unless nothing writes this memory during the kernel" } else { "" };
+        let fault = fault.help(format!("write `asm volatile` and add `: \"memory\"`{unless}"));
+        Some(fault.fix([statement.add_volatile(), statement.add_memory_clobber()]))
+    }
+
+    fn volatile(&self, instruction: &Instruction) -> Option<Fault> {
+        if !self.touches_memory(instruction) {
+            return None;
+        }
+        let message = format!("asm that {} has no `\"memory\"` clobber", verb(instruction));
+        let around = self.plain_accesses_around(instruction);
+        let fault = Fault::new(Rule::AsmClobber, warning_if(around.is_some()), message)
+            .at(self.body.origin(instruction.span), "`volatile` keeps this in order only with other volatile code")
+            .and_at(
+                around.map(|[before, _]| self.unit.origin(before)),
+                "plain code accesses the same address before it",
+            )
+            .and_at(
+                around.map(|[_, after]| self.unit.origin(after)),
+                "and after it, so the compiler may merge the two",
+            );
+        Some(fault.help("add `: \"memory\"` after the inputs").fix([self.asm.statement.add_memory_clobber()]))
+    }
+
+    /// Memory that is constant during a kernel, or that the template declares, does not count.
+    fn touches_memory(&self, instruction: &Instruction) -> bool {
+        let effects = instruction.effects();
+        let is_read_only = matches!(instruction.opcode, Opcode::Ldu | Opcode::Tex | Opcode::Tld4)
+            || instruction.has("nc")
+            || instruction.spaces().any(|space| matches!(space, Space::Const | Space::Param));
+        let is_own =
+            |operand: &Operand| matches!(operand, Operand::Address(it) if matches!(it.base, Base::Variable(_)));
+        // What a callee does is not known, and the table has one entry for all that these two opcodes do.
+        let is_vague = matches!(instruction.opcode, Opcode::Call | Opcode::Tcgen05) || instruction.has("query_cancel");
+        (effects.reads || effects.writes || effects.orders)
+            && !is_read_only
+            && !is_vague
+            && !instruction.operands.iter().any(is_own)
+    }
+
+    /// The places that the instruction's addresses name, in this function and in its callers. With `exact`, an address
+    /// with an offset is left out.
+    fn places(&self, instruction: &Instruction, exact: bool) -> Vec<(Node<'a>, Place)> {
+        let operand = |operand: &Operand| match operand {
+            Operand::Address(it) if it.offset == 0 || !exact => match it.base {
+                Base::Register(register) => self.asm.expression(register.index()),
+                _ => None,
+            },
+            _ => None,
+        };
+        let addresses = instruction.operands.iter().filter_map(operand);
+        addresses.flat_map(|address| self.unit.program.uses_of_address(self.asm.node, address)).collect()
+    }
+
+    /// What shows that the global memory which a load reads does not stay the same.
+    fn change_of_memory(&self, load: &Instruction) -> Option<(Node<'a>, &'static str)> {
+        let program = &self.unit.program;
+        self.places(load, false).into_iter().find_map(|(at, place)| {
+            let function = program.function_of(at)?;
+            let is_wait = |it: &Node<'a>| {
+                matches!(it.kind(), "while_statement" | "do_statement")
+                    && it.field("condition").is_some_and(|condition| condition.holds(at))
+                    && !program.changes_in(&place, function, it.byte_range())
+            };
+            let comes_first =
+                |it: &Access<'a>| moment(it) <= at.start_byte() || self.loop_around(it.node, at, &place).is_some();
+            let is_store = |it: &Access<'a>| it.writes && it.place.root == place.root && comes_first(it);
+            let store = program
+                .accesses_around(at)
+                .into_iter()
+                .find(is_store)
+                .map(|it| (it.node, "this writes the same array"));
+            store.or(program.loops_around(at).find(is_wait).map(|it| (it, "this loop waits for the value to change")))
+        })
+    }
+
+    /// A loop that holds both nodes, and in which the place stays the same.
+    fn loop_around(&self, first: Node<'a>, second: Node<'a>, place: &Place) -> Option<Node<'a>> {
+        let (program, function) = (&self.unit.program, self.unit.program.function_of(first)?);
+        program
+            .loops_around(first)
+            .find(|it| it.holds(second))
+            .filter(|it| !program.changes_in(place, function, it.byte_range()))
+    }
+
+    fn plain_accesses_around(&self, instruction: &Instruction) -> Option<[Node<'a>; 2]> {
+        let (program, effects) = (&self.unit.program, instruction.effects());
+        let search = |at: Node<'a>, place: &Place| {
+            let function = program.function_of(at)?;
+            let mut accesses = program.accesses_around(at);
+            accesses.retain(|it| it.place == *place && !program.are_exclusive(it.node, at));
+            let pairs = accesses.iter().flat_map(|before| accesses.iter().map(move |after| (before, after)));
+            let mut pairs = pairs.filter(|(before, _)| effects.writes || before.writes);
+            pairs.find_map(|(before, after)| {
+                let (first, last) = (moment(before), moment(after));
+                let bytes = match first <= at.start_byte() && at.end_byte() <= last {
+                    true => first..last,
+                    false if before.node == after.node => self.loop_around(before.node, at, place)?.byte_range(),
+                    false => return None,
+                };
+                let is_barrier =
+                    |&call: &Node<'a>| call != at && bytes.contains(&call.start_byte()) && self.is_barrier(call);
+                let is_clear = !program.functions[function].calls.iter().any(is_barrier)
+                    && !program.changes_in(place, function, bytes.clone());
+                is_clear.then_some([before.node, after.node])
+            })
+        };
+        self.places(instruction, true).into_iter().find_map(|(at, place)| search(at, &place))
+    }
+
+    /// Whether the compiler keeps plain accesses on their own side of a call.
+    fn is_barrier(&self, call: Node<'a>) -> bool {
+        const WORDS: &[&str] = &["sync", "fence", "barrier", "wait", "arrive", "atomic"];
+        let program = &self.unit.program;
+        let is_named_so = |call: Node<'a>| WORDS.iter().any(|word| program.called_name(call).contains(word));
+        let is_one = |call: Node<'a>| match self.unit.asm_at(call) {
+            Some(asm) => asm.statement.clobbers_memory(),
+            None => program.callee(call).is_none() && is_named_so(call),
+        };
+        let holds_one = |callee: usize| {
+            program.functions[callee].calls.iter().any(|&call| is_one(call))
+                || self.unit.sequences[callee].iter().any(|step| self.unit.asms[step.asm].statement.clobbers_memory())
+        };
+        is_one(call) || program.callee(call).is_some_and(holds_one)
+    }
+}
+
+/// Where in the text an access happens. A store follows its right side.
+fn moment(access: &Access<'_>) -> usize {
+    access.node.parent().filter(|_| access.writes).unwrap_or(access.node).end_byte()
+}
+
+fn verb(instruction: &Instruction) -> &'static str {
+    match instruction.effects() {
+        effects if effects.writes => "writes memory",
+        effects if effects.orders => "orders memory",
+        _ => "reads memory",
+    }
+}
+
+/// What makes an instruction's result differ between two runs on the same inputs, and whether it usually does.
+fn changing_state(instruction: &Instruction) -> Option<(bool, String)> {
+    let changing = |operand: &Operand| match operand {
+        Operand::Special(name) => SpecialRegister::from_name(name).filter(|special| special.changes()),
+        _ => None,
+    };
+    match instruction.operands.iter().find_map(changing) {
+        Some(special) => Some((!special.name.ends_with("id"), format!("reads `%{}`", special.name))),
+        None => (instruction.opcode == Opcode::Activemask).then(|| (true, "asks which lanes are active".into())),
+    }
+}
