@@ -11,6 +11,8 @@ const UNDEFINED: &[&str] = &[
     "_WIN32",
     "_WIN64",
     "_MSC_VER",
+    "__arm__",
+    "__i386__",
     "__clang__",
     "__AMDGCN__",
     "__HIPCC__",
