@@ -68,9 +68,8 @@ impl Destination {
 
     /// If nothing came before, no reader ever sees a part of `text`.
     pub fn finish(mut self, text: &str) -> io::Result<()> {
-        match &self.untouched {
-            Some(path) => files::replace(path, &[text.as_bytes()]),
-            None => self.append(text),
-        }
+        // The file may be writable though its folder is not.
+        let is_done = self.untouched.as_ref().is_some_and(|path| files::replace(path, &[text.as_bytes()]).is_ok());
+        if is_done { Ok(()) } else { self.append(text) }
     }
 }

@@ -3,8 +3,10 @@
 mod child;
 mod compile;
 mod config;
+mod demo;
 mod destination;
 mod files;
+mod launch;
 mod options;
 mod reporter;
 mod run;
@@ -39,6 +41,10 @@ struct Cli {
 enum Command {
     /// Run a CUDA program on the CPU with every checker on
     Run(Box<run::Options>),
+    /// Run one kernel with no host program
+    Launch(Box<launch::Options>),
+    /// Check a built-in faulty kernel; needs no toolkit
+    Demo,
     /// Manage NVIDIA's compiler, which only .cu input needs
     #[command(subcommand)]
     Toolkit(ToolkitCommand),
@@ -54,6 +60,8 @@ fn main() -> ExitCode {
     let command = Cli::parse().command;
     let status = panic::catch_unwind(|| match command {
         Command::Run(options) => run::run(*options),
+        Command::Launch(options) => launch::launch(*options),
+        Command::Demo => demo::demo(),
         Command::Toolkit(ToolkitCommand::Install) => install_toolkit(),
     });
     match status {

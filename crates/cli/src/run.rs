@@ -53,7 +53,7 @@ pub fn run(options: Options) -> Result<u8> {
     let mut program = PathBuf::from(input);
     if compile::is_source(input, settings)? {
         program = scratch.path().join("program");
-        compile::compile(input, &program, &["-L".as_ref(), libraries.as_ref()], settings)?;
+        compile::program(input, &program, &libraries, settings)?;
     } else if input.extension().is_some_and(|extension| extension == "ptx") {
         bail!("{input:?} has no host program; `warpcheck launch` runs one of its kernels");
     }
@@ -70,7 +70,7 @@ pub fn run(options: Options) -> Result<u8> {
             seed,
             checks: settings.policy.reported(),
             full_leak_check: options.leak_check == LeakCheck::Full,
-            device: format!("sm_{}", settings.sm),
+            device: format!("sm_{}", settings.device.sm),
             simd: Some(schedule.level().name().into()),
         };
         let mut command = Command::new(&program);

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use warpcheck_device::Model;
 use warpcheck_report::RuleSet;
 use warpcheck_report::output::{Baseline, PathRules, Policy, Report, Sources, Suppressions};
 
@@ -16,7 +17,7 @@ pub struct Settings {
     pub policy: Policy,
     pub suppressions: Suppressions,
     pub nvcc_flags: Vec<String>,
-    pub sm: u32,
+    pub device: &'static Model,
     pub directory: PathBuf,
 }
 
@@ -32,7 +33,7 @@ impl Settings {
             policy: policy(&options, &config),
             suppressions: suppressions(&options, &config)?,
             nvcc_flags: config.nvcc_flags.iter().cloned().chain(include).chain(own_flags).collect(),
-            sm: options.device.as_ref().or(config.device.as_ref()).map_or(Ok(90), |name| device(name))?,
+            device: options.device.as_ref().or(config.device.as_ref()).map_or(Ok(Model::H100), |name| device(name))?,
             directory,
             options,
         })
@@ -78,7 +79,7 @@ fn baseline(path: &Path) -> Result<Baseline> {
     read().with_context(|| format!("cannot read the baseline {path:?}"))
 }
 
-fn device(name: &str) -> Result<u32> {
-    let number = name.strip_prefix("sm_").and_then(|number| number.parse().ok());
-    number.with_context(|| format!("there is no device `{name}`; expected a name such as sm_90"))
+fn device(name: &str) -> Result<&'static Model> {
+    let known = || Model::ALL.iter().map(|model| format!("sm_{}", model.sm)).collect::<Vec<_>>().join(", ");
+    Model::named(name).with_context(|| format!("there is no device `{name}`; the devices are {}", known()))
 }

@@ -80,3 +80,56 @@ pub fn assert_matches_file(actual: &str, path: &Path) {
     let expected = fs::read_to_string(path).unwrap();
     assert!(actual == expected, "{} is out of date; BLESS=1 rewrites it as:\n{actual}", path.display());
 }
+
+/// A file of `tests/inputs` in this crate.
+pub fn input(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/inputs").join(name)
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn expect(&self, status: i32, in_stderr: &str) -> &Self {
+        assert!(self.status == Some(status) && self.stderr.contains(in_stderr), "{:?}:\n{}", self.status, self.stderr);
+        self
+    }
+}
+
+/// A user's folder, in which commands are called.
+pub struct Project(tempfile::TempDir);
+
+impl Project {
+    pub fn with<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let project = Self(tempfile::Builder::new().prefix("mon café ").tempdir().unwrap());
+        files.into_iter().for_each(|(name, text)| project.write(name, text));
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn replace(&self, name: &str, old: &str, new: &str) {
+        assert!(self.read(name).contains(old), "{name} lacks {old}");
+        self.write(name, &self.read(name).replace(old, new));
+    }
+
+    /// The line is split as a shell would.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = warpcheck(shlex::split(line).unwrap());
+        command.current_dir(&self.0).env("WARPCHECK_NVCC", NVCC.path());
+        command
+    }
+
+    pub fn call(&self, line: &str) -> Finished {
+        finish(&mut self.command(line))
+    }
+}

@@ -1,0 +1,8 @@
+//! The commands as a user calls them.
+
+mod configuration;
+mod launch;
+mod manual;
+mod run;
+#[path = "../support/mod.rs"]
+mod support;

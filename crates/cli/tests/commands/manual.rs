@@ -1,0 +1,44 @@
+//! Keeps the manual in step with the product.
+
+use std::fs;
+
+use crate::support::{files_in, finish, root, warpcheck};
+
+#[test]
+fn every_option_is_in_the_manual() {
+    let page = fs::read_to_string(root().join("docs/command-line.md")).unwrap();
+    for command in ["run", "launch"] {
+        let help = finish(&mut warpcheck([command, "-h"])).stdout;
+        let options: Vec<_> = help.lines().filter_map(|line| line.split_whitespace().next()).collect();
+        assert!(options.contains(&"--format"), "{help}");
+        for option in options.into_iter().filter(|word| word.starts_with("--")) {
+            assert!(page.contains(&format!("`{option}")), "docs/command-line.md lacks {option}");
+        }
+    }
+}
+
+#[test]
+fn the_readme_shows_a_real_report() {
+    let page = fs::read_to_string(root().join("README.md")).unwrap();
+    let shown = page.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    let demo = finish(&mut warpcheck(["demo"])).stderr;
+    assert!(demo.contains(shown), "{demo}");
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_every_page_is_listed() {
+    let readme = root().join("README.md");
+    let pages = files_in(&root().join("docs"));
+    for page in pages.iter().filter(|page| page.extension().is_some_and(|it| it == "md")).chain([&readme]) {
+        let name = page.strip_prefix(root()).unwrap().display();
+        assert!(
+            *page == readme || fs::read_to_string(&readme).unwrap().contains(&format!("({name})")),
+            "{name} is not listed"
+        );
+        let text = fs::read_to_string(page).unwrap();
+        let prose = text.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2)).collect::<String>();
+        for target in prose.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
+            assert!(target.contains("://") || page.parent().unwrap().join(target).exists(), "{name} links to {target}");
+        }
+    }
+}
