@@ -7,6 +7,7 @@ mod demo;
 mod destination;
 mod files;
 mod launch;
+mod lint;
 mod options;
 mod reporter;
 mod run;
@@ -41,6 +42,8 @@ struct Cli {
 enum Command {
     /// Run a CUDA program on the CPU with every checker on
     Run(Box<run::Options>),
+    /// Check source, PTX or a binary without running it
+    Lint(Box<lint::Options>),
     /// Run one kernel with no host program
     Launch(Box<launch::Options>),
     /// Check a built-in faulty kernel; needs no toolkit
@@ -60,6 +63,7 @@ fn main() -> ExitCode {
     let command = Cli::parse().command;
     let status = panic::catch_unwind(|| match command {
         Command::Run(options) => run::run(*options),
+        Command::Lint(options) => lint::lint(*options),
         Command::Launch(options) => launch::launch(*options),
         Command::Demo => demo::demo(),
         Command::Toolkit(ToolkitCommand::Install) => install_toolkit(),

@@ -4,9 +4,9 @@ use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use warpcheck_report::Message;
 use warpcheck_report::output::text::{self, Renderer};
 use warpcheck_report::output::{Baseline, Report, counted, github, json, sarif};
+use warpcheck_report::{Message, Severity};
 
 use crate::destination::{Destination, Stream};
 use crate::options::{Format, Schedule};
@@ -16,6 +16,10 @@ use crate::{COULD_NOT_CHECK, FAULTS_FOUND, files, tell};
 pub struct Reporter<'a> {
     settings: &'a Settings,
     pub report: Report,
+    /// Text and annotations then only count the notes.
+    pub hides_notes: bool,
+    /// Lines for the end of a text report.
+    remarks: Vec<String>,
     destination: Destination,
     /// The options that bring the present schedule back, if it is one of several.
     replay: Option<String>,
@@ -39,6 +43,8 @@ impl<'a> Reporter<'a> {
         Ok(Self {
             settings,
             report: settings.report(),
+            hides_notes: false,
+            remarks: Vec::new(),
             destination,
             replay: None,
             write_error: None,
@@ -62,6 +68,10 @@ impl<'a> Reporter<'a> {
         self.show_news();
     }
 
+    pub fn remark(&mut self, remark: String) {
+        self.remarks.push(remark);
+    }
+
     /// Ends the report of a command that ran kernels, and gives the exit status.
     pub fn finish_launches(self, program_status: u8) -> Result<u8> {
         let launches = self.report.kernels().values().map(|kernel| kernel.launches as usize).sum();
@@ -69,10 +79,16 @@ impl<'a> Reporter<'a> {
     }
 
     /// `scope` says what was checked, such as "2 files".
-    pub fn finish(self, scope: &str, program_status: u8) -> Result<u8> {
+    pub fn finish(mut self, scope: &str, program_status: u8) -> Result<u8> {
+        self.show_news();
         let (report, options) = (&self.report, &self.settings.options);
         let ending = match options.format {
-            Format::Text | Format::Github => format!("warpcheck: {}\n", text::summary(report, scope)),
+            Format::Text | Format::Github => {
+                let notes = text::notes_by_rule(report).filter(|_| self.hides_notes);
+                let notes = notes.map(|notes| format!("--notes shows {notes}"));
+                let lines = notes.into_iter().chain(self.remarks).chain([text::summary(report, scope)]);
+                lines.map(|line| format!("warpcheck: {line}\n")).collect()
+            }
             Format::Json => json::render(report),
             Format::Sarif => sarif::render(report),
         };
@@ -100,7 +116,8 @@ impl<'a> Reporter<'a> {
             return;
         }
         (self.findings_shown, self.unsupported_shown) = (entries.len(), unsupported.len());
-        let findings = findings.iter().map(|entry| match &self.replay {
+        let findings = findings.iter().filter(|entry| !self.hides_notes || entry.finding.severity > Severity::Note);
+        let findings = findings.map(|entry| match &self.replay {
             Some(options) => entry.finding.clone().note(format!("replay with {options}")),
             None => entry.finding.clone(),
         });

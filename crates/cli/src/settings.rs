@@ -39,6 +39,12 @@ impl Settings {
         })
     }
 
+    /// Whether nothing in this file or folder would be reported.
+    pub fn excludes(&self, path: &Path) -> bool {
+        let sources = Sources::new(self.directory.clone());
+        self.suppressions.paths.iter().any(|allowed| allowed.rules == RuleSet::ALL && allowed.matches(path, &sources))
+    }
+
     /// An empty report that follows these settings.
     pub fn report(&self) -> Report {
         Report::new(self.policy, self.suppressions.clone(), Sources::new(self.directory.clone()))

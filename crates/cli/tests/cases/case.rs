@@ -8,6 +8,10 @@ pub struct Case {
     text: String,
     /// The options of `warpcheck launch`, if the case is a lone kernel.
     pub launch: Option<Vec<String>>,
+    /// Whether the case is for `warpcheck lint`.
+    pub lint: bool,
+    /// Whether `lint --fix` makes it correct.
+    pub repairable: bool,
     pub options: Vec<String>,
     pub arguments: Vec<String>,
     pub flags: Vec<String>,
@@ -49,6 +53,8 @@ impl Case {
             path: path.into(),
             text: text.clone(),
             launch: None,
+            lint: false,
+            repairable: false,
             options: Vec::new(),
             arguments: Vec::new(),
             flags: Vec::new(),
@@ -73,6 +79,8 @@ impl Case {
         let words = || shlex::split(value).unwrap_or_else(|| panic!("{:?}: a quote is not closed", self.path));
         match name {
             "launch" => self.launch.get_or_insert_default().extend(words()),
+            "lint" => self.lint = true,
+            "repairable" => self.repairable = true,
             "options" => self.options.extend(words()),
             "args" => self.arguments.extend(words()),
             "flags" => self.flags.extend(words()),

@@ -11,7 +11,7 @@ use std::process::{Command, ExitCode};
 
 use case::{Case, Variant};
 use libtest_mimic::{Arguments, Failed, Trial};
-use support::{assert_matches_file, build, files_in, finish, warpcheck};
+use support::{NVCC, assert_matches_file, build, files_in, finish, warpcheck};
 
 fn main() -> ExitCode {
     let folder = support::root().join("tests/cases");
@@ -21,6 +21,10 @@ fn main() -> ExitCode {
         if Case::read(&path).has_fixed_variant() {
             let path = path.clone();
             trials.push(Trial::test(format!("{name}::fixed"), move || check(&Case::read(&path), Variant::Fixed)));
+        }
+        if Case::read(&path).repairable {
+            let path = path.clone();
+            trials.push(Trial::test(format!("{name}::repaired"), move || check_repair(&Case::read(&path))));
         }
         trials.push(Trial::test(name, move || check(&Case::read(&path), Variant::AsWritten)));
     }
@@ -50,14 +54,17 @@ fn check(case: &Case, variant: Variant) -> Result<(), Failed> {
         complaints.push(format!("the exit status is {:?}, not {status}", finished.status));
     }
     let is_correct_variant = variant == Variant::Fixed || !case.has_fixed_variant();
-    if let Some(expected) = case.stdout.as_ref().filter(|_| is_correct_variant)
+    if let Some(expected) = case.stdout.as_ref().filter(|_| is_correct_variant && !case.lint)
         && !finished.stdout.split_whitespace().eq(expected.split_whitespace())
     {
         complaints.push(format!("it printed\n{}instead of\n{expected}", finished.stdout));
     }
 
     // One thread makes the text repeatable.
-    let text = || finish(&mut command(case, variant, scratch.path(), &["--threads", "1"])).stderr;
+    let text = || {
+        let finished = finish(&mut command(case, variant, scratch.path(), &["--threads", "1"]));
+        if case.lint { finished.stdout } else { finished.stderr }
+    };
     if !complaints.is_empty() {
         return Err(format!("{}\n\n{}", complaints.join("\n"), text()).into());
     }
@@ -68,18 +75,49 @@ fn check(case: &Case, variant: Variant) -> Result<(), Failed> {
     Ok(())
 }
 
+/// A repaired program compiles, lints clean and runs correctly.
+fn check_repair(case: &Case) -> Result<(), Failed> {
+    let scratch = tempfile::tempdir()?;
+    let copy = scratch.path().join(case.path.file_name().unwrap());
+    fs::copy(&case.path, &copy)?;
+    let call = |words: &[&str]| {
+        let mut command = warpcheck(words);
+        command.args(&case.options).arg(nvcc_flags(&case.flags)).arg(&copy).env("WARPCHECK_NVCC", NVCC.path());
+        command
+    };
+    let repair = finish(&mut call(&["lint", "--fix"]));
+    assert!(repair.status == Some(0) && repair.stdout.contains("warpcheck: repaired"), "{}", repair.stdout);
+    let run = finish(call(&["run"]).args(&case.arguments));
+    let expected = case.stdout.as_ref().ok_or("a repairable case needs `//@ stdout`")?;
+    assert!(run.expect(0, "").stdout.split_whitespace().eq(expected.split_whitespace()), "it printed\n{}", run.stdout);
+    Ok(())
+}
+
 fn command(case: &Case, variant: Variant, scratch: &Path, options: &[&str]) -> Command {
-    let mut command = warpcheck([if case.launch.is_some() { "launch" } else { "run" }]);
-    command.args(&case.options).args(options).args(case.launch.iter().flatten());
+    let mut command = match &case.launch {
+        _ if case.lint => warpcheck(["lint", "--notes"]),
+        Some(launch) => warpcheck(["launch"].into_iter().chain(launch.iter().map(String::as_str))),
+        None => warpcheck(["run"]),
+    };
+    command.args(&case.options).args(options);
     if case.is_ptx() {
         let name = case.path.file_name().unwrap();
         fs::write(scratch.join(name), case.ptx(variant)).unwrap();
         command.arg(name).current_dir(scratch);
-    } else {
-        let mut flags = case.flags.clone();
-        flags.extend((variant == Variant::Fixed).then(|| "-DFIXED".into()));
-        flags.extend(case.launch.is_some().then(|| "-fatbin".into()));
-        command.arg(build(&case.path, &flags)).args(&case.arguments).current_dir(case.path.parent().unwrap());
+        return command;
     }
+    let mut flags = case.flags.clone();
+    flags.extend((variant == Variant::Fixed).then(|| "-DFIXED".into()));
+    if case.lint {
+        command.arg(nvcc_flags(&flags)).arg(&case.path).env("WARPCHECK_NVCC", NVCC.path());
+    } else {
+        flags.extend(case.launch.is_some().then(|| "-fatbin".into()));
+        command.arg(build(&case.path, &flags)).args(&case.arguments);
+    }
+    command.current_dir(case.path.parent().unwrap());
     command
+}
+
+fn nvcc_flags(flags: &[String]) -> String {
+    format!("--nvcc-flags={}", shlex::try_join(flags.iter().map(String::as_str)).unwrap())
 }

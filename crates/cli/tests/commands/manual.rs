@@ -7,7 +7,7 @@ use crate::support::{files_in, finish, root, warpcheck};
 #[test]
 fn every_option_is_in_the_manual() {
     let page = fs::read_to_string(root().join("docs/command-line.md")).unwrap();
-    for command in ["run", "launch"] {
+    for command in ["run", "lint", "launch"] {
         let help = finish(&mut warpcheck([command, "-h"])).stdout;
         let options: Vec<_> = help.lines().filter_map(|line| line.split_whitespace().next()).collect();
         assert!(options.contains(&"--format"), "{help}");

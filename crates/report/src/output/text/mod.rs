@@ -163,6 +163,16 @@ pub fn summary(report: &Report, scope: &str) -> String {
     format!("{found} in {scope}{suppressed}{caveat}")
 }
 
+/// Such as "2 uncoalesced, 1 bank-conflict". `None` if there is no note.
+pub fn notes_by_rule(report: &Report) -> Option<String> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for entry in report.entries().iter().filter(|entry| entry.finding.severity == Severity::Note) {
+        *counts.entry(entry.finding.rule).or_default() += 1;
+    }
+    let parts: Vec<_> = counts.iter().map(|(rule, count)| format!("{count} {rule}")).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
 /// Replaces each character that a terminal would obey rather than show. Byte offsets stay the same.
 pub fn inert(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
