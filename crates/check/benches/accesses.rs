@@ -23,16 +23,18 @@ struct Instruction {
     object: Option<usize>,
     shape: Shape,
     offsets: Row,
+    span: u64,
     base: fn(u64, u64) -> u64,
 }
 
 fn main() {
     let row = |offset: fn(u32) -> u32| Row::from_fn(|lane| 4 * offset(lane as u32));
-    let (contiguous, uniform) = ((Shape::Contiguous, row(|lane| lane)), (Shape::Uniform, Row::ZERO));
-    let rows = (Shape::Scattered, row(|lane| lane / 16 * 64 + lane % 16));
-    let column = (Shape::Scattered, row(|lane| lane * 9));
-    let gather = (Shape::Scattered, row(|lane| lane.wrapping_mul(0x9e37_79b1) >> 15));
-    let run = |kind, object, (shape, offsets), base| Instruction { kind, object, shape, offsets, base };
+    let (contiguous, uniform, rows) = (row(|lane| lane), Row::ZERO, row(|lane| lane / 16 * 64 + lane % 16));
+    let (column, gather) = (row(|lane| lane * 9), row(|lane| lane.wrapping_mul(0x9e37_79b1) >> 15));
+    let run = |kind, object, offsets: Row, base| {
+        let (shape, span) = (harness::shape(&offsets, !0, 4), u64::from(offsets.iter().max().unwrap() + 4));
+        Instruction { kind, object, shape, offsets, span, base }
+    };
     let own: fn(u64, u64) -> u64 = |block, warp| 128 * (block * WARPS + warp);
     let tile: fn(u64, u64) -> u64 = |block, warp| 1024 * block + 512 * (warp / 4) + 64 * (warp % 4);
     let (slot, word): (fn(u64, u64) -> u64, fn(u64, u64) -> u64) = (|_, warp| 128 * warp, |_, warp| 4 * warp);
@@ -71,7 +73,9 @@ fn seconds(instructions: &[Instruction], repeats: u64) -> f64 {
         observer.start(block);
         for warp in 0..WARPS {
             for _ in 0..repeats {
-                for (site, Instruction { kind, object, shape, offsets, base }) in instructions.iter().enumerate() {
+                for (site, Instruction { kind, object, shape, offsets, span, base }) in instructions.iter().enumerate()
+                {
+                    let base = base(block, warp);
                     observer.access(&Access {
                         threads: Threads { block: 0, warp: warp as usize, lanes: !0, site: Site(site as u32) },
                         object: object.map_or(Object::Shared(0), |index| Object::Global(&allocations[index])),
@@ -83,9 +87,14 @@ fn seconds(instructions: &[Instruction], repeats: u64) -> f64 {
                         },
                         asynchronous: None,
                         size: 4,
-                        base: base(block, warp),
+                        base,
+                        end: base + span,
                         offsets,
-                        shape: *shape,
+                        shape: match *shape {
+                            Shape::Uniform([low, high]) => Shape::Uniform([base + low, base + high]),
+                            Shape::Contiguous([low, high]) => Shape::Contiguous([base + low, base + high]),
+                            Shape::Scattered => Shape::Scattered,
+                        },
                         rewrites: None,
                     });
                 }

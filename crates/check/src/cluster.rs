@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warpcheck_events::{
-    Access, AccessKind, Async, Barrier, ClusterObserver, Fence, Object, Order, Queue, RangeAccess, Scope, Site, Threads,
+    Access, AccessKind, Async, Barrier, ClusterObserver, Fence, Object, Order, Queue, RangeAccess, Scope, Site,
+    Strength, Threads,
 };
 use warpcheck_memory::Allocation;
 
@@ -89,28 +90,57 @@ impl ClusterCheck {
         index
     }
 
-    #[inline(always)]
-    fn warp_access(&mut self, access: &Access<'_>) {
-        let stamp = self.stamp(access.threads, access.kind, Reach::of(access.strength), access.asynchronous);
-        let pattern = Pattern::of(access);
-        if stamp.reach != Reach::Weak && self.launch.features.fences && stamp.via == Via::Thread {
-            self.synchronise(stamp, access);
-        }
-        let is_harmless = match access.object {
-            Object::Shared(block) => self.shared[block].try_quickly(stamp, &pattern),
-            Object::Global(allocation) => {
-                let index = self.global(allocation);
-                let Global { shadow, trail, .. } = &mut self.globals[index];
-                trail.access(stamp, &pattern, access.rewrites);
-                self.launch.history.is_none() && shadow.try_quickly(stamp, &pattern)
-            }
-        };
-        if !is_harmless {
-            self.check(access.object, stamp, Some(access), &mut Pattern::of(access).pieces());
+    #[inline(never)]
+    fn shared_access(&mut self, block: usize, access: &Access<'_>) {
+        let stamp = self.stamp(access.threads, access.kind, Reach::of(access.strength), None);
+        if !self.shared[block].try_quickly(stamp, access) {
+            self.check_plain_access(access);
         }
     }
 
     #[inline(never)]
+    fn global_access(&mut self, allocation: &Allocation, access: &Access<'_>) {
+        self.launch.level.run(
+            #[inline(always)]
+            || {
+                let index = self.global(allocation);
+                let stamp = self.stamp(access.threads, access.kind, Reach::of(access.strength), None);
+                let Global { shadow, trail, .. } = &mut self.globals[index];
+                trail.access(stamp, &Pattern::of(access), access.rewrites);
+                if self.launch.history.is_some() || !shadow.try_quickly(stamp, access) {
+                    self.check_plain_access(access);
+                }
+            },
+        );
+    }
+
+    #[inline(never)]
+    fn check_plain_access(&mut self, access: &Access<'_>) {
+        let stamp = self.stamp(access.threads, access.kind, Reach::of(access.strength), None);
+        self.check(access.object, stamp, Some(access), &mut Pattern::of(access).pieces());
+    }
+
+    /// An asynchronous access, or a strong one in a kernel with fences.
+    #[inline(never)]
+    fn special_access(&mut self, access: &Access<'_>) {
+        let stamp = self.stamp(access.threads, access.kind, Reach::of(access.strength), access.asynchronous);
+        let pattern = Pattern::of(access);
+        if stamp.via == Via::Thread {
+            self.synchronise(stamp, access);
+        }
+        match access.object {
+            Object::Shared(block) if stamp.via == Via::Thread && self.shared[block].try_quickly(stamp, access) => {
+                return;
+            }
+            Object::Shared(_) => {}
+            Object::Global(allocation) => {
+                let index = self.global(allocation);
+                self.globals[index].trail.access(stamp, &pattern, access.rewrites);
+            }
+        }
+        self.check(access.object, stamp, Some(access), &mut pattern.pieces());
+    }
+
     fn synchronise(&mut self, stamp: Stamp, access: &Access<'_>) {
         let flag = match access.object {
             Object::Shared(block) => Flag::Shared { block },
@@ -163,11 +193,12 @@ impl ClusterObserver for ClusterCheck {
     }
 
     fn access(&mut self, access: &Access<'_>) {
-        if access.threads.lanes != 0 {
-            self.launch.level.run(
-                #[inline(always)]
-                || self.warp_access(access),
-            );
+        let may_synchronise = access.strength != Strength::Weak && self.launch.features.fences;
+        match access.object {
+            _ if access.threads.lanes == 0 => {}
+            _ if may_synchronise || access.asynchronous.is_some() => self.special_access(access),
+            Object::Shared(block) => self.shared_access(block, access),
+            Object::Global(allocation) => self.global_access(allocation, access),
         }
     }
 

@@ -39,7 +39,7 @@ impl LaunchCheck {
     pub fn new(task: Arc<Task>, kernel: Arc<dyn KernelInfo>, level: Level) -> LaunchCheck {
         let (geometry, features) = (kernel.geometry(), kernel.features());
         let history = (features.grid_fences && geometry.clusters().count() > 1).then(GridHistory::default);
-        let (policy, flags, results) = (Policy::new(geometry, features), GridFlags::default(), Mutex::default());
+        let (policy, flags, results) = (Policy::new(geometry, features, level), GridFlags::default(), Mutex::default());
         LaunchCheck { task, kernel, geometry, features, policy, level, flags, history, results }
     }
 

@@ -1,27 +1,27 @@
 //! The bytes that a warp access touches, and which lane touches which.
 
-use std::ops::Range;
-
 use warpcheck_events::{Access, Shape};
 use warpcheck_simd::{ALL_LANES, LANES, Lanes, Row, each_lane};
 
-#[derive(Clone, Copy, Debug)]
-pub enum Layout<'a> {
-    /// Every lane is at `start`.
-    Uniform,
-    /// The first active lane is at `start`, and each lane is `size` past the one before.
-    Contiguous,
-    /// Each lane is this far past `start`.
-    Scattered(&'a Row),
-}
+const HALF: usize = LANES / 2;
+const LOWER_HALF: Lanes = 0xffff;
 
 /// `size` bytes for each of `lanes`, which is not empty.
 #[derive(Clone, Copy, Debug)]
 pub struct Pattern<'a> {
-    pub start: u64,
+    /// Where each half of the warp starts.
+    pub starts: [u64; 2],
     pub size: u32,
     pub lanes: Lanes,
     pub layout: Layout<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Layout<'a> {
+    /// Each lane is this far past the one before in its half: 0, or `size`.
+    Regular(u32),
+    /// Each lane is this far past the start.
+    Scattered(&'a Row),
 }
 
 /// A run of bytes.
@@ -50,52 +50,58 @@ pub fn lane_run(first: u32, count: u32) -> Lanes {
 impl<'a> Pattern<'a> {
     #[inline(always)]
     pub fn of(access: &Access<'a>) -> Pattern<'a> {
-        let lanes = access.threads.lanes;
-        let first = || access.base.wrapping_add(access.offsets[lanes.trailing_zeros() as usize % LANES].into());
-        let (start, layout) = match access.shape {
-            Shape::Uniform => (first(), Layout::Uniform),
-            Shape::Contiguous => (first(), Layout::Contiguous),
-            Shape::Scattered => (access.base, Layout::Scattered(access.offsets)),
+        let (starts, layout) = match access.shape {
+            Shape::Uniform(starts) => (starts, Layout::Regular(0)),
+            Shape::Contiguous(starts) => (starts, Layout::Regular(access.size)),
+            Shape::Scattered => ([access.base; 2], Layout::Scattered(access.offsets)),
         };
-        Pattern { start, size: access.size, lanes, layout }
+        Pattern { starts, size: access.size, lanes: access.threads.lanes, layout }
     }
 
     /// Where an active lane starts.
     #[inline(always)]
     pub fn offset(&self, lane: usize) -> u64 {
-        match self.layout {
-            Layout::Uniform => self.start,
-            Layout::Contiguous => self.start + u64::from((lane as u32 - self.lanes.trailing_zeros()) * self.size),
-            Layout::Scattered(offsets) => self.start.wrapping_add(offsets[lane % LANES].into()),
-        }
+        let (start, distance) = match self.layout {
+            Layout::Regular(step) => {
+                (if lane < HALF { self.starts[0] } else { self.starts[1] }, (lane % HALF) as u32 * step)
+            }
+            Layout::Scattered(offsets) => (self.starts[0], offsets[lane % LANES]),
+        };
+        start.wrapping_add(distance.into())
     }
 
-    /// From the lowest byte to the highest.
+    /// Whether it is quick to see that each lane touches the same bytes in both.
     #[inline(always)]
-    pub fn span(&self) -> Range<u64> {
-        let (low, high) = match self.layout {
-            Layout::Scattered(offsets) => {
-                let (low, high) = extremes(offsets, self.lanes);
-                (self.start.wrapping_add(low.into()), self.start.wrapping_add(high.into()))
-            }
-            _ => (self.start, self.offset(self.lanes.ilog2() as usize)),
-        };
-        low..high + u64::from(self.size)
+    pub fn is_plainly(&self, other: &Pattern<'_>) -> bool {
+        matches!((self.layout, other.layout), (Layout::Regular(mine), Layout::Regular(theirs)) if mine == theirs)
+            && (self.starts, self.size, self.lanes) == (other.starts, other.size, other.lanes)
+    }
+
+    /// Whether offsets are multiples of `size`. They may not be if a registered host buffer starts at an odd address.
+    #[inline(always)]
+    pub fn is_aligned(&self) -> bool {
+        self.offset(self.lanes.trailing_zeros() as usize) & u64::from(self.size - 1) == 0
     }
 
     /// Runs of bytes, lowest lanes first. Neighbouring lanes share a run where they can.
     #[inline(always)]
     pub fn pieces(&self) -> Pieces<'a> {
         let (repeats, steps) = match self.layout {
-            Layout::Uniform => (ALL_LANES, 0),
-            Layout::Contiguous => (0, ALL_LANES),
+            Layout::Regular(step) => {
+                let is_joined = self.starts[1].wrapping_sub(self.starts[0]) == u64::from(step) * HALF as u64;
+                let linked = if is_joined { ALL_LANES } else { !(1 << (HALF - 1)) };
+                if step == 0 { (linked, 0) } else { (0, linked) }
+            }
             Layout::Scattered(offsets) => {
-                let gaps = Row::from_fn(|lane| offsets[(lane + 1) % LANES].wrapping_sub(offsets[lane]));
+                let mut next = *offsets;
+                next[..LANES - 1].copy_from_slice(&offsets[1..]);
+                let gaps = Row::from_fn(|lane| next[lane].wrapping_sub(offsets[lane]));
                 (lanes_with(&gaps, 0), lanes_with(&gaps, self.size))
             }
         };
         let followed = self.lanes & self.lanes >> 1;
-        Pieces { pattern: *self, left: self.lanes, repeats: repeats & followed, steps: steps & followed }
+        let steps = if self.is_aligned() { steps & followed } else { 0 };
+        Pieces { pattern: *self, left: self.lanes, repeats: repeats & followed, steps }
     }
 
     /// Each distinct place with the lanes there, as far as neighbouring lanes show it.
@@ -136,12 +142,13 @@ impl Iterator for Pieces<'_> {
         let (first, size) = (self.left.trailing_zeros(), self.pattern.size);
         let start = self.pattern.offset(first as usize);
         let stepping = (self.steps >> first).trailing_ones() + 1;
-        // Offsets into a registered host buffer can be unaligned, and a lane's bytes may then cross a line.
-        let piece = if stepping > 1 && start & u64::from(size - 1) == 0 {
+        let piece = if stepping > 1 {
             Piece { start, end: start + u64::from(stepping * size), lanes: lane_run(first, stepping), step: size as u8 }
         } else {
             let lanes = match self.pattern.layout {
-                Layout::Uniform => self.left,
+                Layout::Regular(0) if self.pattern.starts[0] == self.pattern.starts[1] => self.left,
+                Layout::Regular(0) if self.left & LOWER_HALF != 0 => self.left & LOWER_HALF,
+                Layout::Regular(0) => self.left,
                 _ => lane_run(first, (self.repeats >> first).trailing_ones() + 1),
             };
             Piece { start, end: start + u64::from(size), lanes, step: 0 }
@@ -158,16 +165,4 @@ fn lanes_with(row: &Row, value: u32) -> Lanes {
         lanes |= if row[lane] == value { 1 << lane } else { 0 };
     }
     lanes
-}
-
-/// The least and the greatest value among the lanes.
-#[inline(always)]
-fn extremes(row: &Row, lanes: Lanes) -> (u32, u32) {
-    let mask = Row::from_lanes(lanes);
-    let (mut low, mut high) = (u32::MAX, 0);
-    for lane in 0..LANES {
-        low = low.min(row[lane] | !mask[lane]);
-        high = high.max(row[lane] & mask[lane]);
-    }
-    (low, high)
 }

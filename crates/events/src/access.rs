@@ -37,13 +37,14 @@ pub enum AccessKind {
     Reduce,
 }
 
-/// How the offsets of the active lanes are related.
+/// How the offsets of the active lanes are related. Blocks that are 16 threads wide are common, so each half of the
+/// warp has a start of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// All are equal.
-    Uniform,
-    /// Lane `i` is `i * size` past where lane 0 is or would be.
-    Contiguous,
+    /// The lanes of each half are at this offset.
+    Uniform([u64; 2]),
+    /// The lanes of each half follow each other from this offset, which may have wrapped if its lane is inactive.
+    Contiguous([u64; 2]),
     Scattered,
 }
 
@@ -72,6 +73,8 @@ pub struct Access<'a> {
     /// Lane `i` is at `base + offsets[i]`. The entries of inactive lanes mean nothing.
     pub base: u64,
     pub offsets: &'a Row,
+    /// No byte lies before `base`, or from here on.
+    pub end: u64,
     pub shape: Shape,
     /// For a `Write`, whether this lane stores the bytes that are already there: such writes are announced before
     /// they happen, except asynchronous ones. Racing stores of one value are only a note.

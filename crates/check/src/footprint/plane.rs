@@ -1,5 +1,7 @@
 //! The bytes that one host thread's clusters have used in one way, with and without the current cluster's.
 
+use std::ops::Range;
+
 use super::set::{Bits, ByteSet, PAGE, WORDS};
 
 /// How many words of a page share a bit of `Page::changed`.
@@ -10,7 +12,7 @@ pub struct Plane {
     /// For each page of the allocation, its position in `pages` plus 1, or 0. Empty until the first is touched.
     table: Vec<u32>,
     pages: Vec<Box<Page>>,
-    /// The positions of the pages that the current cluster has changed.
+    /// The positions of the pages that the current cluster may have changed.
     changed: Vec<u32>,
 }
 
@@ -19,7 +21,22 @@ struct Page {
     earlier: Bits,
     /// The groups of words in which the two differ.
     changed: u64,
+    /// Whether it is in `Plane::changed`.
+    is_listed: bool,
     number: u64,
+}
+
+impl Page {
+    #[inline(always)]
+    fn insert(&mut self, word: u64, bits: u64) -> bool {
+        let at = word as usize % WORDS;
+        let is_new = bits & !self.all[at] != 0;
+        if is_new {
+            self.all[at] |= bits;
+            self.changed |= 1 << (at / GROUP);
+        }
+        is_new
+    }
 }
 
 impl Plane {
@@ -43,26 +60,49 @@ impl Plane {
     /// Returns whether any of the bits is new. The plane must be open.
     #[inline(always)]
     pub fn insert(&mut self, word: u64, bits: u64) -> bool {
-        let (number, at) = (word as usize / WORDS, word as usize % WORDS);
+        self.page(word).insert(word, bits)
+    }
+
+    /// Likewise for a range that is not empty.
+    #[inline(always)]
+    pub fn insert_range(&mut self, range: Range<u64>) -> bool {
+        let (mut word, last) = (range.start / 64, (range.end - 1) / 64);
+        let (mut page, mut bits, mut is_new) = (self.page(word), u64::MAX << (range.start % 64), false);
+        while word < last {
+            is_new |= page.insert(word, std::mem::replace(&mut bits, u64::MAX));
+            word += 1;
+            if word.is_multiple_of(WORDS as u64) {
+                page = self.page(word);
+            }
+        }
+        page.insert(word, bits & u64::MAX >> (range.end.wrapping_neg() % 64)) | is_new
+    }
+
+    /// The page of a word that is about to change.
+    #[inline(always)]
+    fn page(&mut self, word: u64) -> &mut Page {
+        let number = word as usize / WORDS;
         let position = match self.table[number] {
             0 => self.add_page(number),
             position => position - 1,
         };
         let page = &mut *self.pages[position as usize];
-        let is_new = bits & !page.all[at] != 0;
-        if is_new {
-            if page.changed == 0 {
-                self.changed.push(position);
-            }
-            page.all[at] |= bits;
-            page.changed |= 1 << (at / GROUP);
+        if !page.is_listed {
+            page.is_listed = true;
+            self.changed.push(position);
         }
-        is_new
+        page
     }
 
     #[cold]
     fn add_page(&mut self, number: usize) -> u32 {
-        self.pages.push(Box::new(Page { all: [0; WORDS], earlier: [0; WORDS], changed: 0, number: number as u64 }));
+        self.pages.push(Box::new(Page {
+            all: [0; WORDS],
+            earlier: [0; WORDS],
+            changed: 0,
+            is_listed: false,
+            number: number as u64,
+        }));
         self.table[number] = self.pages.len() as u32;
         self.table[number] - 1
     }
@@ -71,6 +111,7 @@ impl Plane {
     pub fn end_cluster(&mut self) {
         for position in self.changed.drain(..) {
             let page = &mut *self.pages[position as usize];
+            page.is_listed = false;
             while page.changed != 0 {
                 let at = page.changed.trailing_zeros() as usize * GROUP;
                 page.earlier[at..at + GROUP].copy_from_slice(&page.all[at..at + GROUP]);

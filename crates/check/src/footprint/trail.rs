@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warpcheck_events::{AccessKind, Geometry, Rewrites};
-use warpcheck_simd::{Row, each_lane};
+use warpcheck_simd::each_lane;
 
 use super::plane::Plane;
 use super::set::bits_within;
 use super::witness::Witnesses;
 use super::{Contested, Footprint, Use};
-use crate::pattern::{Pattern, Piece};
+use crate::pattern::{Layout, Pattern, Piece};
 use crate::stamp::{Reach, Stamp};
 
 pub struct Trail {
@@ -41,23 +41,35 @@ impl Trail {
         let values = values.filter(|_| stamp.kind == AccessKind::Write);
         let pieces = pattern.pieces();
         if pieces.are_many() {
-            let mut notable = 0;
-            for lane in each_lane(pattern.lanes) {
-                let start = pattern.offset(lane);
-                notable |= u32::from(self.mark(how, start..start + u64::from(pattern.size))) << lane;
+            return self.scattered(stamp, how, *pattern, values);
+        }
+        for piece in pieces {
+            if self.mark(how, piece.start..piece.end) {
+                self.witnesses.add(stamp, how, piece, values);
             }
-            if notable != 0 {
-                self.witnesses.add_scattered(stamp, how, *pattern, notable, values);
-            }
-        } else {
-            let mut digests: Option<Row> = None;
-            for piece in pieces {
-                if self.mark(how, piece.start..piece.end) {
-                    let wanted = values.filter(|_| self.witnesses.wants_values(&piece));
-                    let digests = wanted.map(|values| &*digests.get_or_insert_with(|| values.digests()));
-                    self.witnesses.add(stamp, how, piece, digests);
+        }
+    }
+
+    #[inline(never)]
+    fn scattered(&mut self, stamp: Stamp, how: Use, pattern: Pattern<'_>, values: Option<&dyn Rewrites>) {
+        let mut notable = 0;
+        match pattern.layout {
+            Layout::Scattered(offsets) if self.rivals[how as usize] == 0 && pattern.is_aligned() => {
+                let (plane, bits) = (&mut self.planes[how as usize], u64::MAX >> (64 - pattern.size));
+                for lane in each_lane(pattern.lanes) {
+                    let start = pattern.starts[0] + u64::from(offsets[lane]);
+                    notable |= u32::from(plane.insert(start / 64, bits << (start % 64))) << lane;
                 }
             }
+            _ => {
+                for lane in each_lane(pattern.lanes) {
+                    let start = pattern.offset(lane);
+                    notable |= u32::from(self.mark(how, start..start + u64::from(pattern.size))) << lane;
+                }
+            }
+        }
+        if notable != 0 {
+            self.witnesses.add_scattered(stamp, how, pattern, notable, values);
         }
     }
 
@@ -96,23 +108,23 @@ impl Trail {
     /// Returns whether the access needs a witness: it is the first of its kind at some byte, or contests one.
     #[inline(always)]
     fn mark(&mut self, how: Use, range: Range<u64>) -> bool {
-        let mut is_notable = false;
-        for (word, bits) in words_of(range) {
-            for rival in each_lane(self.rivals[how as usize]) {
-                let common = bits & self.planes[rival % 4].earlier(word);
-                if common != 0 {
-                    is_notable |= self.contest(how, Use::ALL[rival], word, common);
-                }
-            }
-            is_notable |= self.planes[how as usize].insert(word, bits);
-        }
-        is_notable
+        let is_contested = self.rivals[how as usize] != 0 && self.contest(how, range.clone());
+        self.planes[how as usize].insert_range(range) | is_contested
     }
 
-    #[cold]
-    fn contest(&mut self, how: Use, rival: Use, word: u64, bits: u64) -> bool {
-        self.contested.set(how, rival).insert_word(word, bits);
-        self.witnesses.has_room_for_contest()
+    #[inline(never)]
+    fn contest(&mut self, how: Use, range: Range<u64>) -> bool {
+        let mut is_contested = false;
+        for rival in each_lane(self.rivals[how as usize]) {
+            for word in range.start / 64..range.end.div_ceil(64) {
+                let earlier = self.planes[rival].earlier(word);
+                if earlier != 0 && earlier & bits_within(word, &range) != 0 {
+                    self.contested.set(how, Use::ALL[rival]).insert_word(word, earlier & bits_within(word, &range));
+                    is_contested = true;
+                }
+            }
+        }
+        is_contested && self.witnesses.has_room_for_contest()
     }
 
     pub fn end_cluster(&mut self) {
@@ -127,7 +139,6 @@ impl Trail {
     }
 }
 
-#[inline(always)]
 fn words_of(range: Range<u64>) -> impl Iterator<Item = (u64, u64)> {
-    (range.start / 64..(range.end + 63) >> 6).map(move |word| (word, bits_within(word, &range)))
+    (range.start / 64..range.end.div_ceil(64)).map(move |word| (word, bits_within(word, &range)))
 }

@@ -5,8 +5,8 @@ use warpcheck_simd::{Lanes, Row};
 use crate::pattern::{Layout, Pattern};
 use crate::stamp::Stamp;
 
-/// In bytes.
-const CAPACITY: usize = 4 << 20;
+/// In accesses, which take up to 176 bytes each.
+const CAPACITY: usize = 1 << 15;
 
 #[derive(Default)]
 pub struct Log {
@@ -17,14 +17,14 @@ pub struct Log {
 struct Record {
     stamp: Stamp,
     lanes: Lanes,
-    start: u64,
-    size: u32,
-    /// An index into the rows, or one of the constants.
-    layout: u32,
+    starts: [u64; 2],
+    size: u8,
+    /// The step of a regular layout, or `SCATTERED` with the index of the offsets in `rows`.
+    step: u8,
+    row: u32,
 }
 
-const UNIFORM: u32 = u32::MAX;
-const CONTIGUOUS: u32 = u32::MAX - 1;
+const SCATTERED: u8 = u8::MAX;
 
 impl Log {
     #[inline(always)]
@@ -34,31 +34,28 @@ impl Log {
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        size_of_val(&self.records[..]) + size_of_val(&self.rows[..]) >= CAPACITY
+        self.records.len() >= CAPACITY
     }
 
     #[inline(always)]
     pub fn push(&mut self, stamp: Stamp, pattern: &Pattern<'_>) {
-        let layout = match pattern.layout {
-            Layout::Uniform => UNIFORM,
-            Layout::Contiguous => CONTIGUOUS,
+        let (Pattern { starts, size, lanes, layout }, row) = (*pattern, self.rows.len() as u32);
+        let step = match layout {
+            Layout::Regular(step) => step as u8,
             Layout::Scattered(offsets) => {
-                self.rows.push(*offsets);
-                self.rows.len() as u32 - 1
+                self.rows.extend_from_slice(std::slice::from_ref(offsets));
+                SCATTERED
             }
         };
-        self.records.push(Record { stamp, lanes: pattern.lanes, start: pattern.start, size: pattern.size, layout });
+        self.records.push(Record { stamp, lanes, starts, size: size as u8, step, row });
     }
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> (&Stamp, Pattern<'_>) {
-        let Record { ref stamp, lanes, start, size, layout } = self.records[index];
-        let layout = match layout {
-            UNIFORM => Layout::Uniform,
-            CONTIGUOUS => Layout::Contiguous,
-            row => Layout::Scattered(&self.rows[row as usize]),
-        };
-        (stamp, Pattern { start, size, lanes, layout })
+        let Record { ref stamp, lanes, starts, size, step, row } = self.records[index];
+        let layout =
+            if step == SCATTERED { Layout::Scattered(&self.rows[row as usize]) } else { Layout::Regular(step.into()) };
+        (stamp, Pattern { starts, size: size.into(), lanes, layout })
     }
 
     #[inline]

@@ -18,12 +18,13 @@ pub use judge::Judge;
 use log::Log;
 use owners::Owners;
 use touch::{LINE, Touch};
-use warpcheck_events::{Features, Geometry};
+use warpcheck_events::{Access, Features, Geometry};
+use warpcheck_simd::Level;
 
 use crate::clock::Layer;
 use crate::order::Ordering;
 use crate::pattern::{Pattern, Piece};
-use crate::stamp::{Reach, Stamp, Via};
+use crate::stamp::{Reach, Stamp, Via, WarpId};
 
 /// How much a kernel's shadows must remember.
 #[derive(Clone, Copy)]
@@ -33,12 +34,13 @@ pub struct Policy {
     /// How many threads' reads of a byte are kept.
     readers: usize,
     async_proxy: bool,
+    level: Level,
 }
 
 impl Policy {
     const MOST_READERS: usize = 64;
 
-    pub fn new(geometry: Geometry, features: Features) -> Policy {
+    pub fn new(geometry: Geometry, features: Features, level: Level) -> Policy {
         let is_one_block = geometry.cluster.count() == 1;
         let Features { fences, partial_barriers, warp_barriers, asynchronous, async_proxy, .. } = features;
         // If only block barriers order threads, a writer races with at least one of any two readers since the last.
@@ -47,6 +49,7 @@ impl Policy {
             cluster_reach: if is_one_block { Reach::Block } else { Reach::Cluster },
             readers: if is_simple { 2 } else { Policy::MOST_READERS },
             async_proxy,
+            level,
         }
     }
 
@@ -131,47 +134,58 @@ impl Shadow {
         Shadow { policy, zone_shift, log, logged, owners, unclaimed_from: 0, unclaimed, history, remembered, unfenced }
     }
 
-    /// Records the access and returns true if the filters show that it conflicts with nothing.
+    /// Records a thread's own access and returns true if the filters show that it conflicts with nothing.
     #[inline(always)]
-    pub fn try_quickly(&mut self, stamp: Stamp, pattern: &Pattern<'_>) -> bool {
+    pub fn try_quickly(&mut self, stamp: Stamp, access: &Access<'_>) -> bool {
+        let class = self.policy.class(&stamp);
+        let zones = Zones::of(class, self.zone_shift.map_or(1, |shift| zones_of(access.base..access.end, shift)));
         if self.log.is_full() {
             self.empty_log();
         }
-        let class = self.policy.class(&stamp);
-        let zones = match self.zone_shift {
-            Some(shift) => Zones::of(class, zones_of(pattern.span(), shift)),
-            None => Zones::of(class, 1),
-        };
-        if stamp.via != Via::Thread || zones.may_conflict(self.remembered) {
+        if zones.may_conflict(self.remembered) {
             return false;
         }
-        if class == Class::Write || zones.may_conflict(self.logged) {
-            let is_up_to_date = !zones.may_conflict(self.unclaimed) || self.claim_log();
-            if !(is_up_to_date && self.owners.claim(class, stamp.warp, pattern)) {
-                self.empty_log();
-                self.owners.fit(class, pattern.size);
-                return false;
-            }
-            self.unclaimed_from += usize::from(self.unclaimed_from == self.log.len());
-        } else {
+        if class != Class::Write && !zones.may_conflict(self.logged) {
             self.unclaimed.add(zones);
+        } else if !self.claim(class, zones, access) {
+            return false;
         }
         self.logged.add(zones);
-        self.log.push(stamp, pattern);
+        self.log.push(stamp, &Pattern::of(access));
         true
     }
 
-    #[inline(always)]
-    fn claim_log(&mut self) -> bool {
-        for index in self.unclaimed_from..self.log.len() {
-            let (stamp, pattern) = self.log.get(index);
-            let class = self.policy.class(stamp);
-            if class != Class::Write && !self.owners.claim(class, stamp.warp, &pattern) {
-                return false;
-            }
+    /// Enters in `owners` an access that is about to be logged, after those that it may conflict with.
+    #[inline(never)]
+    fn claim(&mut self, class: Class, zones: Zones, access: &Access<'_>) -> bool {
+        let is_free = self.policy.level.run(
+            #[inline(always)]
+            || {
+                let (warp, pattern) = (WarpId::of(access.threads), Pattern::of(access));
+                if zones.may_conflict(self.unclaimed) {
+                    for index in self.unclaimed_from..self.log.len() {
+                        let (old, old_pattern) = self.log.get(index);
+                        let old_class = self.policy.class(old);
+                        let is_covered = class == Class::Write && old.warp == warp && old_pattern.is_plainly(&pattern);
+                        if old_class != Class::Write
+                            && !is_covered
+                            && !self.owners.claim(old_class, old.warp, &old_pattern)
+                        {
+                            return false;
+                        }
+                    }
+                    (self.unclaimed_from, self.unclaimed) = (self.log.len(), Zones::default());
+                }
+                self.owners.claim(class, warp, &pattern)
+            },
+        );
+        if is_free {
+            self.unclaimed_from += usize::from(self.unclaimed_from == self.log.len());
+        } else {
+            self.empty_log();
+            self.owners.fit(class, access.size);
         }
-        (self.unclaimed_from, self.unclaimed) = (self.log.len(), Zones::default());
-        true
+        is_free
     }
 
     /// Compares part of the judge's access with all that it overlaps, and records it.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use warpcheck_simd::{LANES, each_lane};
 
 use super::Class;
-use crate::pattern::{Pattern, Piece};
+use crate::pattern::{Layout, Pattern, Piece};
 use crate::stamp::WarpId;
 
 /// A cell holds a thread, the union of its classes, and an epoch. Cells of earlier epochs are free.
@@ -17,11 +17,12 @@ const CLASS: u32 = 3 << CLASS_SHIFT;
 const EPOCH: u32 = 1 << 17;
 
 /// In cells.
+const VECTOR: usize = 16;
 const CHUNK: usize = 256;
 const MOST_CHUNKS: usize = 4096;
 
 pub struct Owners {
-    chunks: Vec<[u32; CHUNK]>,
+    cells: Vec<u32>,
     /// Where the chunks of a large object lie, and the latest answer. Those of a small one lie in order.
     places: Option<FxHashMap<u64, usize>>,
     latest: (u64, usize),
@@ -35,7 +36,7 @@ const NO_CHUNK: (u64, usize) = (u64::MAX, 0);
 
 impl Owners {
     pub fn dense() -> Owners {
-        Owners { chunks: Vec::new(), places: None, latest: NO_CHUNK, grain: 2, epoch: EPOCH, is_used: false }
+        Owners { cells: Vec::new(), places: None, latest: NO_CHUNK, grain: 2, epoch: EPOCH, is_used: false }
     }
 
     pub fn sparse() -> Owners {
@@ -48,7 +49,7 @@ impl Owners {
             self.places.iter_mut().for_each(FxHashMap::clear);
             self.latest = NO_CHUNK;
             self.epoch = self.epoch.checked_add(EPOCH).unwrap_or_else(|| {
-                self.chunks.clear();
+                self.cells.clear();
                 EPOCH
             });
         }
@@ -66,79 +67,94 @@ impl Owners {
     pub fn claim(&mut self, class: Class, warp: WarpId, pattern: &Pattern<'_>) -> bool {
         self.is_used = true;
         let tag = self.epoch | (class as u32) << CLASS_SHIFT | (u32::from(warp.0) * LANES as u32);
-        let (pieces, mut is_free) = (pattern.pieces(), true);
+        let pieces = pattern.pieces();
         if pieces.are_many() || pattern.size >> self.grain == 0 {
-            for lane in each_lane(pattern.lanes) {
-                let start = pattern.offset(lane);
-                for cell in start >> self.grain..=(start + u64::from(pattern.size) - 1) >> self.grain {
-                    let Some(chunk) = self.chunk(cell) else { return false };
-                    is_free &= claim_cell(&mut chunk[cell as usize % CHUNK], tag + lane as u32);
-                }
-            }
-        } else {
-            for piece in pieces {
-                is_free &= self.claim_piece(tag, piece);
+            return self.claim_lanes(tag, *pattern);
+        }
+        for piece in pieces {
+            if !self.claim_piece(tag, piece) {
+                return false;
             }
         }
-        is_free
+        true
+    }
+
+    #[inline(never)]
+    fn claim_lanes(&mut self, tag: u32, pattern: Pattern<'_>) -> bool {
+        let (grain, last_byte) = (self.grain, u64::from(pattern.size) - 1);
+        if let (Layout::Scattered(offsets), None, 0) = (pattern.layout, &self.places, last_byte >> grain) {
+            // The commonest case: one cell of shared memory for each lane.
+            let (cells, start, mut lanes) = (&mut self.cells[..], pattern.starts[0], each_lane(pattern.lanes));
+            let is_free =
+                lanes.all(|lane| match cells.get_mut(((start + u64::from(offsets[lane])) >> grain) as usize) {
+                    Some(cell) if *cell ^ tag >= EPOCH => {
+                        *cell = tag + lane as u32;
+                        true
+                    }
+                    Some(cell) => claim_cell(cell, tag + lane as u32),
+                    None => false,
+                });
+            if is_free {
+                return true;
+            }
+        }
+        each_lane(pattern.lanes).all(|lane| {
+            let start = pattern.offset(lane);
+            let mut cells = start >> grain..((start + last_byte) >> grain) + 1;
+            cells.all(|at| self.run(at, 1).is_some_and(|run| claim_cell(&mut run[0], tag + lane as u32)))
+        })
     }
 
     #[inline(always)]
     fn claim_piece(&mut self, tag: u32, piece: Piece) -> bool {
-        let (first, end) = (piece.start >> self.grain, ((piece.end - 1) >> self.grain) + 1);
+        let first = piece.start >> self.grain;
+        let count = (((piece.end - 1) >> self.grain) + 1 - first) as usize;
         let is_crowded = piece.step == 0 && !piece.lanes.is_power_of_two();
         let tag = if is_crowded { tag | MANY_THREADS } else { tag + piece.lanes.trailing_zeros() };
-        let cells_per_lane = if piece.step == 0 { 31 } else { piece.step.ilog2() - self.grain };
-        let (mut at, mut is_free) = (first, !(is_crowded && tag & CLASS == CLASS));
-        while at < end {
-            let (from, done) = (at as usize % CHUNK, (at - first) as u32);
-            let count = (CHUNK - from).min((end - at) as usize);
-            let Some(chunk) = self.chunk(at) else { return false };
-            let cells = &mut chunk[from..from + count];
-            let (rows, rest) = cells.as_chunks_mut::<16>();
-            let mut index = done;
-            for row in rows {
-                let mut clashes = 0;
-                for cell in 0..row.len() {
-                    clashes |= u32::from(!claim_cell(&mut row[cell], tag + ((index + cell as u32) >> cells_per_lane)));
+        let lane_shift = if piece.step == 0 { 31 } else { piece.step.trailing_zeros() - self.grain };
+        let (mut done, mut clashes) = (0, u32::from(is_crowded && tag & CLASS == CLASS));
+        while done < count {
+            let Some(run) = self.run(first + done as u64, count - done) else { return false };
+            let (vectors, rest) = run.as_chunks_mut::<VECTOR>();
+            for vector in vectors {
+                let mut cells = *vector;
+                for cell in 0..VECTOR {
+                    clashes |= u32::from(!claim_cell(&mut cells[cell], tag + ((done + cell) as u32 >> lane_shift)));
                 }
-                is_free &= clashes == 0;
-                index += row.len() as u32;
+                *vector = cells;
+                done += VECTOR;
             }
-            for (cell, index) in rest.iter_mut().zip(index..) {
-                is_free &= claim_cell(cell, tag + (index >> cells_per_lane));
+            for cell in rest {
+                if !claim_cell(cell, tag + (done as u32 >> lane_shift)) {
+                    return false;
+                }
+                done += 1;
             }
-            at += count as u64;
         }
-        is_free
+        clashes == 0
     }
 
-    /// The chunk that holds a cell, unless there are too many.
+    /// Up to `count` cells from this one on, as far as its chunk goes. `None` if there are too many chunks.
     #[inline(always)]
-    fn chunk(&mut self, cell: u64) -> Option<&mut [u32; CHUNK]> {
-        let number = cell / CHUNK as u64;
-        let place = match self.places {
-            None => number as usize,
-            Some(_) if self.latest.0 == number => self.latest.1,
-            Some(_) => self.find(number),
-        };
-        if place >= self.chunks.len() {
-            self.grow(place);
+    fn run(&mut self, cell: u64, count: usize) -> Option<&mut [u32]> {
+        let (number, within) = (cell / CHUNK as u64, cell as usize % CHUNK);
+        if self.latest.0 != number {
+            self.find(number)?;
         }
-        self.chunks.get_mut(place)
+        let start = self.latest.1 + within;
+        self.cells.get_mut(start..start + count.min(CHUNK - within))
     }
 
-    fn find(&mut self, number: u64) -> usize {
-        if let Some(places) = &mut self.places {
+    #[inline(never)]
+    fn find(&mut self, number: u64) -> Option<()> {
+        let place = self.places.as_mut().map_or(number as usize, |places| {
             let next = places.len();
-            self.latest = (number, *places.entry(number).or_insert(next));
-        }
-        self.latest.1
-    }
-
-    #[cold]
-    fn grow(&mut self, place: usize) {
-        self.chunks.resize((place + 1).min(MOST_CHUNKS), [0; CHUNK]);
+            *places.entry(number).or_insert(next)
+        });
+        (place < MOST_CHUNKS).then(|| {
+            self.cells.resize(self.cells.len().max((place + 1) * CHUNK), 0);
+            self.latest = (number, place * CHUNK);
+        })
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use warpcheck_events::{Dim3, Features, Geometry, KernelInfo, SharedObject, Site, StreamClock, Task};
+use warpcheck_events::{Dim3, Features, Geometry, KernelInfo, Shape, SharedObject, Site, StreamClock, Task};
 use warpcheck_memory::{Allocation, Kind, Memory, Origin};
 use warpcheck_report::Location;
+use warpcheck_simd::{Lanes, Row, each_lane};
 
 /// A kernel with one shared array, whose sites are its lines.
 pub struct Kernel {
@@ -60,4 +61,14 @@ pub fn task(stream: usize, tick: u64, after: &[u64]) -> Arc<Task> {
 
 pub fn allocate(memory: &Memory, size: u64) -> Arc<Allocation> {
     memory.allocate(Kind::Device, size, None, Origin::default()).unwrap()
+}
+
+/// The shape of an access, as the executor would find it.
+pub fn shape(offsets: &Row, lanes: Lanes, size: u32) -> Shape {
+    let starts = |step: u32| {
+        let start = |lane: usize| u64::from(offsets[lane]).wrapping_sub(u64::from(lane as u32 % 16 * step));
+        let starts = [lanes & 0xffff, lanes & !0xffff].map(|half| each_lane(half).next().map_or(0, start));
+        each_lane(lanes).all(|lane| start(lane) == starts[lane / 16]).then_some(starts)
+    };
+    starts(0).map(Shape::Uniform).or(starts(size).map(Shape::Contiguous)).unwrap_or(Shape::Scattered)
 }

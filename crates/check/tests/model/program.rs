@@ -5,7 +5,7 @@ use std::fmt;
 use warpcheck_check::Races;
 use warpcheck_events::{
     Access, AccessKind, Async, Barrier, DeviceObserver, Features, Fence, Object, Order, Queue, RangeAccess, Scope,
-    Shape, Site, Strength, Threads,
+    Site, Strength, Threads,
 };
 use warpcheck_memory::Memory;
 use warpcheck_report::Finding;
@@ -73,18 +73,6 @@ impl Transfer {
     pub fn is_bulk(&self) -> bool {
         matches!(self.asynchronous, Some(Async::Bulk(_) | Async::Group(Queue::Bulk)))
     }
-
-    fn shape(&self, lanes: Lanes) -> Shape {
-        let first = lanes.trailing_zeros() as usize;
-        let steps_by = |step| {
-            each_lane(lanes).all(|lane| self.offsets[lane] == self.offsets[first] + (lane - first) as u32 * step)
-        };
-        match (steps_by(0), steps_by(self.size)) {
-            (true, _) => Shape::Uniform,
-            (_, true) => Shape::Contiguous,
-            _ => Shape::Scattered,
-        }
-    }
 }
 
 impl Program {
@@ -113,7 +101,11 @@ impl Program {
                         let range = start..start + u64::from(size);
                         observer.range_access(&RangeAccess { threads, object, kind, asynchronous, ranges: &[range] });
                     } else {
-                        let (shape, base, rewrites) = (transfer.shape(who.lanes), 0, None);
+                        let (shape, rewrites) = (harness::shape(offsets, who.lanes, size), None);
+                        let starts = each_lane(who.lanes).map(|lane| offsets[lane]);
+                        let (least, most) = (starts.clone().min().unwrap(), starts.max().unwrap());
+                        let offsets = &Row::from_fn(|lane| offsets[lane].wrapping_sub(least));
+                        let (base, end) = (least.into(), (most + size).into());
                         let access = Access {
                             threads,
                             object,
@@ -122,6 +114,7 @@ impl Program {
                             asynchronous,
                             size,
                             base,
+                            end,
                             offsets,
                             shape,
                             rewrites,

@@ -49,6 +49,7 @@ impl Block<'_> {
             size: 4,
             base: 0,
             offsets: &Row::from_fn(|lane| 4 * (first + lane as u32 * stride)),
+            end: 64 << 20,
             shape: Shape::Scattered,
             rewrites: stored.as_ref().map(|stored| stored as _),
         });

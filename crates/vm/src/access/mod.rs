@@ -202,7 +202,8 @@ impl Cx<'_> {
             size,
             base: piece.base,
             offsets: &piece.offsets,
-            shape: piece.layout.shape(size),
+            end: piece.end,
+            shape: piece.layout.shape(),
             rewrites: stored.as_ref().map(|stored| stored as &dyn Rewrites),
         });
     }

@@ -50,7 +50,8 @@ impl Cx<'_> {
                 size: 32,
                 base,
                 offsets: &Row::ZERO,
-                shape: Shape::Uniform,
+                end: base + 32,
+                shape: Shape::Uniform([base; 2]),
                 rewrites: None,
             });
         }

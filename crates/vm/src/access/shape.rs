@@ -23,11 +23,11 @@ pub(crate) enum Layout {
 
 impl Layout {
     #[inline(always)]
-    pub(super) fn shape(self, size: u32) -> Shape {
+    pub(super) fn shape(self) -> Shape {
         match self {
-            Layout::Uniform([low, high]) if low == high => Shape::Uniform,
-            Layout::Contiguous([low, high]) if high.wrapping_sub(low) == HALF * size as usize => Shape::Contiguous,
-            _ => Shape::Scattered,
+            Layout::Uniform([low, high]) => Shape::Uniform([low as u64, high as u64]),
+            Layout::Contiguous([low, high]) => Shape::Contiguous([low as u64, high as u64]),
+            Layout::Scattered => Shape::Scattered,
         }
     }
 }
