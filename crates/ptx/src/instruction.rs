@@ -20,6 +20,9 @@ pub(crate) struct Signature {
 impl Instruction {
     /// The opcode and its modifiers, such as `ld.global.u32`.
     pub fn mnemonic(&self) -> String {
+        if self.opcode == Opcode::Unknown {
+            return self.modifiers.concat();
+        }
         self.modifiers.iter().fold(self.opcode.name().to_owned(), |text, modifier| text + "." + modifier)
     }
 
@@ -105,6 +108,10 @@ impl Instruction {
     }
 
     fn outputs(&self) -> &'static [Role] {
+        if self.opcode == Opcode::Unknown {
+            let starts_with_place = matches!(self.operands.first(), Some(Operand::Address(_) | Operand::Indexed(..)));
+            return if starts_with_place { &[] } else { &[Role::InOut] };
+        }
         let definition = self.opcode.definition();
         definition.outputs.as_deref().unwrap_or_else(|| {
             let nearest = definition.forms.iter().min_by_key(|form| form.fit(&self.modifiers).distance());

@@ -7,7 +7,7 @@ use logos::{FilterResult, Lexer, Logos};
 #[rustfmt::skip]
 pub(crate) enum Token {
     /// An identifier with any dotted words that touch it: `%r1`, `%tid.x`, `ld.shared::cta.u32`.
-    #[regex(r"([a-zA-Z_$]|%[a-zA-Z0-9_$])[a-zA-Z0-9_$]*(\.[a-zA-Z0-9_]+(::[a-zA-Z0-9_]+)*)*")]
+    #[regex(r"([a-zA-Z_$]|%[a-zA-Z0-9_$])[a-zA-Z0-9_$]*(\.[a-zA-Z0-9_]+(::[a-zA-Z0-9_]+(:[0-9]+)?)*)*")]
     Name,
     /// One dotted word that stands alone: `.reg`, `.b32`.
     #[regex(r"\.([a-zA-Z_]|[0-9]+[dx])[a-zA-Z0-9_]*(::[a-zA-Z0-9_]+)*")]

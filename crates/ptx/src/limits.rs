@@ -10,8 +10,9 @@ pub const SCOPE_DEPTH: usize = 1024;
 pub const DIMENSIONS: usize = 32;
 /// Modifiers of an instruction.
 pub const MODIFIERS: usize = 32;
-/// Elements that a module implies without spelling them out: the zeros that complete the rows of initialisers, and
-/// the variables of ranges such as `.local .b32 x<8>`. Ranges of registers cost nothing.
-pub const IMPLIED_ELEMENTS: u64 = 1 << 20;
+/// Bytes of the names that ranges of variables and labels imply, as in `.local .b32 x<8>`. Ranges of registers are free.
+pub const IMPLIED_NAME_BYTES: u64 = 1 << 20;
 /// Errors reported for a module.
 pub const ERRORS: usize = 100;
+/// Bytes of the distinct mnemonics that the instruction table lacks, over all the modules of a process.
+pub const UNKNOWN_MNEMONIC_BYTES: usize = 1 << 20;

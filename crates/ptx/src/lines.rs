@@ -25,7 +25,7 @@ impl LineIndex {
 pub fn is_system_header(path: &str) -> bool {
     #[rustfmt::skip]
     const FOLDERS: &[&str] = &[
-        "/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/", "/bin/../include/", "/bin/..//include/",
+        "/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/", "/bin/..//include/",
         "/targets/x86_64-linux/include/", "/targets/sbsa-linux/include/", "/targets/aarch64-linux/include/",
         "/include/crt/", "/include/cccl/", "/include/cub/", "/include/thrust/", "/include/cuda/", "/include/nv/",
         "/include/cooperative_groups/", "/site-packages/nvidia/", "/dist-packages/nvidia/", "/triton/language/",

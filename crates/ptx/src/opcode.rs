@@ -4,6 +4,9 @@ macro_rules! opcodes {
     ($($variant:ident = $name:literal,)*) => {
         /// The words of a mnemonic that select the instruction; the rest are modifiers. For `bar` and `barrier`,
         /// `sync`, `arrive` or `red` is a modifier.
+        ///
+        /// `Unknown` stands for whatever a module that is newer than the instruction table has and the table lacks.
+        /// Its one modifier is the whole mnemonic.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Opcode { $($variant),* }
 
@@ -60,7 +63,7 @@ opcodes! {
     Vset4 = "vset4", Vote = "vote", WgmmaMmaAsync = "wgmma.mma_async", WgmmaFence = "wgmma.fence",
     WgmmaCommitGroup = "wgmma.commit_group", WgmmaWaitGroup = "wgmma.wait_group", WmmaLoad = "wmma.load",
     WmmaStore = "wmma.store", WmmaMma = "wmma.mma", Xor = "xor",
-    MultimemCp = "multimem.cp",
+    MultimemCp = "multimem.cp", Unknown = "(unknown)",
 }
 
 impl Opcode {

@@ -117,7 +117,7 @@ impl Parser<'_> {
             return Ok(vec![self.labels.refer(name.into(), span)]);
         }
         let count = self.range_length()?;
-        self.imply_elements(u64::from(count) * name.len() as u64, span)?;
+        self.imply_names(name, count, span)?;
         Ok((0..count).map(|number| self.labels.refer(format!("{name}{number}").into(), span)).collect())
     }
 

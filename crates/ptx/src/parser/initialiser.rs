@@ -27,24 +27,20 @@ impl Parser<'_> {
     }
 
     /// Reads an array of this shape, and returns how many rows it was given.
+    ///
+    /// The manual says that zeros complete a short row, but `ptxas` lets the next row follow it directly.
     fn initial_values(&mut self, shape: &[u64], values: &mut Vec<Initial>) -> Parsed<u64> {
         let Some((&length, row_shape)) = shape.split_first() else {
             values.push(self.initial()?);
             return Ok(1);
         };
-        let row_size = row_shape.iter().fold(1_u64, |size, &length| size.saturating_mul(length));
-        let (first, mut rows) = (values.len() as u64, 0_u64);
+        let mut rows = 0;
         self.expect(Token::OpenBrace, "`{`")?;
         while self.token != Token::CloseBrace && (rows == 0 || self.eat(Token::Comma)) {
             if rows == length && length != 0 {
                 return self.fail(self.span, format!("there is room for only {length} elements"));
             }
-            let missing = rows.saturating_mul(row_size).saturating_add(first).saturating_sub(values.len() as u64);
-            if missing > 0 {
-                self.imply_elements(missing, self.span)?;
-                values.resize(values.len() + missing as usize, Initial::Value(Immediate::Integer(0)));
-            }
-            if row_size == 0 {
+            if row_shape.contains(&0) {
                 return self.fail(self.span, "only the first dimension may be left open");
             }
             self.initial_values(row_shape, values)?;

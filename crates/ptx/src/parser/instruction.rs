@@ -1,13 +1,8 @@
-//! An instruction's guard, mnemonic and list of operands.
-
-use smallvec::SmallVec;
+//! An instruction's guard and list of operands.
 
 use super::{Parsed, Parser};
-use crate::error::did_you_mean;
 use crate::lexer::Token;
-use crate::{Error, Guard, Instruction, Opcode, Operand, Span, limits};
-
-pub(super) type Mnemonic = (Opcode, SmallVec<[&'static str; 4]>);
+use crate::{Guard, Instruction, Opcode, Operand, Span};
 
 impl Parser<'_> {
     pub(super) fn instruction(&mut self) -> Parsed<Instruction> {
@@ -36,25 +31,6 @@ impl Parser<'_> {
     fn guard(&mut self) -> Parsed<Guard> {
         let negated = self.eat(Token::Bang);
         Ok(Guard { negated, predicate: self.register()? })
-    }
-
-    fn mnemonic(&mut self) -> Parsed<Mnemonic> {
-        let start = self.span.start;
-        let first = self.expect(Token::Name, "an instruction")?;
-        if self.token == Token::Dotted {
-            // There may be spaces between the words.
-            let mut joined = first.to_owned();
-            while self.token == Token::Dotted {
-                joined += self.advance();
-            }
-            return split(&joined, self.since(start)).map_err(|error| self.report(error));
-        }
-        if let Some(known) = self.mnemonics.get(first) {
-            return Ok(known.clone());
-        }
-        let mnemonic = split(first, self.since(start)).map_err(|error| self.report(error))?;
-        self.mnemonics.insert(first, mnemonic.clone());
-        Ok(mnemonic)
     }
 
     fn operands(&mut self, instruction: &mut Instruction) -> Parsed {
@@ -105,26 +81,4 @@ impl Parser<'_> {
         to.operand_spans.push(self.since(start));
         Ok(())
     }
-}
-
-fn split(text: &str, span: Span) -> Result<Mnemonic, Error> {
-    let Some(opcode) = Opcode::of_mnemonic(text) else {
-        let names = || Opcode::ALL.iter().map(|opcode| opcode.name());
-        let ends = text.match_indices('.').map(|(dot, _)| dot).chain([text.len()]).take(Opcode::MOST_WORDS);
-        let help = ends.filter_map(|end| did_you_mean("", &text[..end], names())).last();
-        return Err(Error::new(span, format!("`{text}` is not a PTX instruction")).help(help));
-    };
-    let name = opcode.name();
-    let words = text[name.len()..].split('.').skip(1);
-    if words.clone().count() > limits::MODIFIERS {
-        return Err(Error::new(span, format!("this has more modifiers than the limit of {}", limits::MODIFIERS)));
-    }
-    let known = &opcode.definition().words;
-    let unknown = |word: &str| {
-        // The word may be a misspelt part of a longer opcode, as in `cp.async.comit_group`.
-        let longer = Opcode::ALL.iter().filter_map(|other| other.name().strip_prefix(name)?.strip_prefix('.'));
-        let help = did_you_mean(".", word, known.iter().copied().chain(longer));
-        Error::new(span, format!("`{name}` has no modifier `.{word}`")).help(help)
-    };
-    Ok((opcode, words.map(|word| known.get(word).copied().ok_or_else(|| unknown(word))).collect::<Result<_, _>>()?))
 }

@@ -8,6 +8,7 @@ mod implied;
 mod initialiser;
 mod instruction;
 mod labels;
+mod mnemonic;
 mod module;
 mod names;
 mod operand;
@@ -70,13 +71,13 @@ struct Parser<'a> {
     /// Where the last consumed token ends.
     consumed: u32,
     errors: Vec<Error>,
-    /// What has been charged to [`limits::IMPLIED_ELEMENTS`].
-    implied_elements: u64,
+    /// What has been charged to [`limits::IMPLIED_NAME_BYTES`].
+    implied_bytes: u64,
 
     module: Module,
     names: names::Names<'a>,
     /// Libraries repeat a few hundred mnemonics millions of times.
-    mnemonics: FxHashMap<&'a str, instruction::Mnemonic>,
+    mnemonics: FxHashMap<&'a str, mnemonic::Mnemonic>,
     loc_ids: FxHashMap<Loc, LocId>,
     /// The latest `.loc` for each file, line and column, which is the one that an `inlined_at` means.
     latest_locs: FxHashMap<[u32; 3], LocId>,
@@ -99,7 +100,7 @@ impl<'a> Parser<'a> {
             span: Span::default(),
             consumed: 0,
             errors: Vec::new(),
-            implied_elements: 0,
+            implied_bytes: 0,
             module: Module { address_size: 64, ..Module::default() },
             names: names::Names::default(),
             mnemonics: FxHashMap::default(),
@@ -128,13 +129,13 @@ impl<'a> Parser<'a> {
         self.token == Token::End || self.errors.len() >= limits::ERRORS
     }
 
-    fn imply_elements(&mut self, count: u64, span: Span) -> Parsed {
-        let total = self.implied_elements.saturating_add(count);
-        if total > limits::IMPLIED_ELEMENTS {
+    fn imply_names(&mut self, prefix: &str, count: u32, span: Span) -> Parsed {
+        let total = self.implied_bytes.saturating_add(prefix.len() as u64 * u64::from(count));
+        if total > limits::IMPLIED_NAME_BYTES {
             return self
-                .fail(span, format!("this implies more elements than the limit of {}", limits::IMPLIED_ELEMENTS));
+                .fail(span, format!("the names in this range pass the limit of {} bytes", limits::IMPLIED_NAME_BYTES));
         }
-        self.implied_elements = total;
+        self.implied_bytes = total;
         Ok(())
     }
 }

@@ -77,8 +77,11 @@ impl Parser<'_> {
     fn named(&mut self) -> Parsed<Operand> {
         let span = self.span;
         let text = self.advance();
-        let (name, suffix) =
-            text.bytes().position(|byte| byte == b'.').map_or((text, ""), |dot| (&text[..dot], &text[dot + 1..]));
+        let (name, suffix) = match text.bytes().position(|byte| byte == b'.') {
+            Some(dot) => (&text[..dot], &text[dot + 1..]),
+            None if self.token == Token::Dotted && !self.starts_line() => (text, &self.advance()[1..]),
+            None => (text, ""),
+        };
         match (self.lookup(name), suffix) {
             (Some(Symbol::Register { first, vector: 1 }), "") => Ok(Operand::Register(first)),
             (Some(Symbol::Register { first, vector: 1 }), _) if is_selector(suffix) => {

@@ -162,7 +162,7 @@ impl<'a> Parser<'a> {
     }
 
     fn add_variable_range(&mut self, Declared { name, variable, .. }: Declared<'a>, count: u32) -> Parsed {
-        self.imply_elements(u64::from(count) * name.len() as u64, variable.span)?;
+        self.imply_names(name, count, variable.span)?;
         self.declare_range(name, variable.span, count, Members::Variables { first: self.next_variable() })?;
         for number in 0..count {
             self.record_variable(self.next_variable(), variable.linkage);

@@ -42,8 +42,7 @@ impl<'a> Names<'a> {
         if let Some(guard) = instruction.guard {
             write!(f, "@{}{} ", if guard.negated { "!" } else { "" }, self.register(guard.predicate))?;
         }
-        f.write_str(instruction.opcode.name())?;
-        instruction.modifiers.iter().try_for_each(|modifier| write!(f, ".{modifier}"))?;
+        f.write_str(&instruction.mnemonic())?;
         let has_no_results = matches!(instruction.operands.first(), Some(Operand::List(results)) if results.is_empty());
         let operands = &instruction.operands[usize::from(has_no_results)..];
         f.write_str(if operands.is_empty() { "" } else { " " })?;

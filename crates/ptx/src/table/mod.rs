@@ -41,6 +41,9 @@ use self::modifiers::Slot;
 use self::operands::{Pattern, Role};
 use crate::{Opcode, Requirement};
 
+/// The newest PTX version that the table covers in full.
+pub const NEWEST_VERSION: (u32, u32) = (9, 1);
+
 /// What an instruction does beyond computing its results from its sources. It covers every form of the opcode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Effects {

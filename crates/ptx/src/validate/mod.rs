@@ -28,7 +28,7 @@ pub(crate) fn statements(module: &Module, untyped: &[RegId]) -> Vec<Error> {
     let mut signatures: FxHashMap<(Opcode, &[&str]), Vec<Signature>> = FxHashMap::default();
     let architecture = module.architecture();
     for function in &module.functions {
-        for instruction in &function.instructions {
+        for instruction in function.instructions.iter().filter(|instruction| instruction.opcode != Opcode::Unknown) {
             if errors.len() >= limits::ERRORS {
                 return errors;
             }

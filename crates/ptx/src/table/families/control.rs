@@ -21,4 +21,6 @@ instructions! {
     Pmevent since "1.4" [stateful] { "[mask@3.0/20]" => "#event" }
     /// Gives up, or waits to be given, registers for each thread of the warpgroup.
     Setmaxnreg since "8.0/90a" [collective, stateful] { "inc|dec sync aligned u32" => "#count" }
+    /// Belongs to a version of PTX that is newer than this table, and so may do anything but jump.
+    Unknown [reads, writes, asynchronous, collective, orders, stateful] { "" => "" }
 }

@@ -26,7 +26,7 @@ instructions! {
         "$round_int [ftz] [sat] $any_int f16|f32|f64|bf16@7.8/90" => "out d:t+, a:t1+",
         "$round [ftz] [sat] f16|f32|f64|bf16@7.8/90 $any_int" => "out d:t+, a:t1+",
         "[$round|$round_int] [ftz] [sat] f16|f32|f64|bf16@7.0/80 f16|f32|f64|bf16@7.1/80" => "out d:t+, a:t1+",
-        "rn|rz [ftz] [relu] [satfinite@8.1] f16|bf16 f32 @7.0/80" => "out d:t+, a:t1+",
+        "rn|rz [ftz] [relu@7.0/80] [satfinite@8.1] f16|bf16@7.0/80 f32" => "out d:t+, a:t1+",
         "rn|rz [ftz] [relu] [satfinite@8.1] f16x2|bf16x2 f32 @7.0/80" => "out d:t+, a:t1+, b:t1+",
         "rna [satfinite@8.1] tf32 f32 @7.0/80" => "out d, a:t1",
         "rn|rz [relu] [satfinite@8.6/100] tf32 f32 @7.8/90" => "out d, a:t1",

@@ -3,7 +3,7 @@
 instructions! {
     /// Starts copying 4, 8 or 16 bytes from global to shared memory, with zeros after the first `source_size`.
     CpAsync since "7.0/80" [reads, writes, asynchronous] {
-        "ca|cg $cta global [$hint] [$prefetch]"
+        "ca|cg shared|shared::cta global [$hint] [$prefetch]"
             => "[to], [from], #size, source_size:u32/pred?, policy:b64?L2::cache_hint",
     }
     /// Closes a group of the thread's `cp.async` copies, so that it can be waited for.

@@ -79,7 +79,7 @@ instructions! {
         "approx|$round [ftz] f32" => "out d, a",
         "$round f64" => "out d, a",
         "f32|f64 <1.4" => "out d, a",
-        "approx|$round ftz f64 @2.1/20" => "out d, a",
+        "approx|$round ftz f64" => "out d, a",
     }
     /// Gives the square root of `a`.
     Sqrt {

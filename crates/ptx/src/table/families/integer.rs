@@ -2,11 +2,11 @@
 
 instructions! {
     /// Adds `a`, `b` and the carry flag.
-    Addc since "1.2" [stateful] { "[cc] $int32|$int64@4.3/20" => "out d, a, b" }
+    Addc since "1.2" [stateful] { "[cc] $int32|$int64" => "out d, a, b" }
     /// Subtracts `b` and the borrow in the carry flag from `a`.
     Subc like Addc;
     /// Adds `c` and the carry flag to one half of the product of `a` and `b`.
-    Madc since "3.0/20" [stateful] { "hi|lo [cc] $int32|$int64@4.3" => "out d, a, b, c" }
+    Madc since "3.0/20" [stateful] { "hi|lo [cc] $int32|$int64" => "out d, a, b, c" }
     /// Multiplies the low 24 bits of `a` and `b`, and keeps the top or bottom 32 bits of the 48.
     Mul24 { "hi|lo $int32" => "out d, a, b" }
     /// Multiplies as `mul24` does, then adds `c`.
