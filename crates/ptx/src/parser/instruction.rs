@@ -67,7 +67,16 @@ impl Parser<'_> {
     }
 
     fn call_list(&mut self, is_written: bool) -> Parsed<Operand> {
-        Ok(Operand::List(if is_written { self.parenthesised(Self::value)? } else { Vec::new() }))
+        let argument = |parser: &mut Self| {
+            let span = parser.span;
+            match parser.scalar()? {
+                Operand::Vector(parts) if matches!(parts[0], Operand::Special(_)) => {
+                    parser.fail(span, "a call cannot take a special register; copy it with `mov` first")
+                }
+                operand => Ok(operand),
+            }
+        };
+        Ok(Operand::List(if is_written { self.parenthesised(argument)? } else { Vec::new() }))
     }
 
     fn label_operand(&mut self) -> Parsed<Operand> {

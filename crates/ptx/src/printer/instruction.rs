@@ -80,7 +80,15 @@ impl<'a> Names<'a> {
                 self.enclosed(f, if operand.parts().is_empty() { "" } else { ", " }, operand.parts(), "]")
             }
             Operand::Vector(elements) => self.enclosed(f, "{", elements, "}"),
-            Operand::List(elements) => self.enclosed(f, "(", elements, ")"),
+            Operand::List(elements) => {
+                f.write_char('(')?;
+                // A call takes no braces, so a vector here is a whole vector register.
+                list(f, elements, |f, element| match element.parts().first() {
+                    Some(Operand::Register(first)) => f.write_str(self.register(*first).trim_end_matches(".x")),
+                    _ => self.operand(f, element),
+                })?;
+                f.write_char(')')
+            }
             Operand::Pair(pair) => {
                 self.operand(f, &pair[0])?;
                 self.enclosed(f, "|", &pair[1..], "")

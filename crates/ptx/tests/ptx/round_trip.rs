@@ -26,6 +26,11 @@ fn corpus() {
 }
 
 #[test]
+fn a_call_names_a_vector_register_as_ptxas_requires() {
+    assert!(load(SAMPLES[0]).to_string().contains("call (v0), swap, (v1);"));
+}
+
+#[test]
 fn rare_constructs() {
     for text in SAMPLES {
         check(&load(text));
