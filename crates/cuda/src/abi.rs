@@ -152,5 +152,8 @@ pub fn check_flags(flags: u32, known: u32) -> Result {
 
 /// The refusal of a number that is not in its enumeration.
 pub fn unknown(what: &str, value: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("{value} is not a valid {what}"), "use the constants that the header gives for this argument")
+    Error::invalid(
+        format!("{value} is not a valid {what}"),
+        "use the constants that the header gives for this argument",
+    )
 }

@@ -84,9 +84,11 @@ pub fn image_at(start: &In<u8>) -> Result<&[u8]> {
 fn parse(device: &Device, image: &[u8], owner: &str, path: Option<&Path>) -> Result<Arc<ValidModule>> {
     let sm = device.model().sm;
     let ptx = warpcheck_input::best_in_image(image, sm).map_err(|error| match error {
-        warpcheck_input::Error::Unrecognised => {
-            Error::refused(Code::InvalidImage, "the image is not PTX, a cubin or a fatbin", "pass the whole file's bytes")
-        }
+        warpcheck_input::Error::Unrecognised => Error::refused(
+            Code::InvalidImage,
+            "the image is not PTX, a cubin or a fatbin",
+            "pass the whole file's bytes",
+        ),
         error => Error::unsupported(format!("cannot read the device code of {owner}: {error}")),
     })?;
     let ptx = ptx.ok_or_else(|| {
@@ -216,7 +218,9 @@ impl Symbol {
         let name = self.name.to_string_lossy();
         self.library.module(device)?.function(&name).cloned().ok_or_else(|| {
             let name = warpcheck_vm::demangle(&name);
-            Error::unsupported(format!("`{name}` is not in the PTX of its module; build all of it for one architecture"))
+            Error::unsupported(format!(
+                "`{name}` is not in the PTX of its module; build all of it for one architecture"
+            ))
         })
     }
 }

@@ -34,7 +34,9 @@ impl Device {
         let allocation = (size <= free).then(|| self.0.memory.allocate(kind, size, name, call.origin.clone()));
         match allocation {
             Some(Ok(allocation)) => Ok(allocation),
-            Some(Err(_)) => Err(Error::unsupported(format!("this machine has no room for an allocation of {size} bytes"))),
+            Some(Err(_)) => {
+                Err(Error::unsupported(format!("this machine has no room for an allocation of {size} bytes")))
+            }
             None if size > i64::MAX as u64 => Err(Error::refused(
                 Code::OutOfMemory,
                 format!("the size is {size} bytes, which is {} as a signed number", size as i64),

@@ -43,7 +43,11 @@ pub enum Code {
 #[derive(Clone, Debug)]
 pub enum Error {
     /// The driver would refuse the call, and the program may be ready for that.
-    Refused { code: Code, cause: String, help: String },
+    Refused {
+        code: Code,
+        cause: String,
+        help: String,
+    },
     /// The call is a memory fault. The driver would answer `InvalidValue`.
     Fault(Box<Finding>),
     /// An earlier launch failed and has been reported. Calls fail from then on, even after a reset.

@@ -69,7 +69,8 @@ fn check(function: &Function, launch: &Launch) -> Result<(Geometry, u64)> {
     check_launch_bounds(function, launch.block)?;
     check_shared(function, launch.dynamic_shared)?;
     let cluster = check_cluster(function, launch)?;
-    let clusters = function.resident_clusters(launch.block.count() as u32, launch.dynamic_shared, cluster.count() as u32)?;
+    let clusters =
+        function.resident_clusters(launch.block.count() as u32, launch.dynamic_shared, cluster.count() as u32)?;
     let (blocks, resident) = (launch.grid.count(), u64::from(clusters) * cluster.count());
     if resident == 0 {
         let cause = "one block needs more shared memory or registers than a multiprocessor has";
@@ -92,7 +93,10 @@ fn check_shape(&Launch { grid, block, .. }: &Launch) -> Result {
         return refuse(format!("the grid {grid} has no blocks"), help);
     }
     if block.count() == 0 {
-        return refuse(format!("the block {block} has no threads"), "give each side of the block a length of 1 or more");
+        return refuse(
+            format!("the block {block} has no threads"),
+            "give each side of the block a length of 1 or more",
+        );
     }
     if block.count() > Model::MAX_THREADS.into() {
         return refuse(

@@ -19,7 +19,15 @@ impl Model {
     pub const H100: &Model = &Model::ALL[0];
 
     pub const ALL: &[Model] = &[
-        Model::new(90, "NVIDIA H100 80GB HBM3", warpcheck_memory::CAPACITY, &[18, 18, 18, 18, 16, 16, 16, 12], 2048, 32, 228),
+        Model::new(
+            90,
+            "NVIDIA H100 80GB HBM3",
+            warpcheck_memory::CAPACITY,
+            &[18, 18, 18, 18, 16, 16, 16, 12],
+            2048,
+            32,
+            228,
+        ),
         Model::new(89, "NVIDIA L4", 24 << 30, &[58], 1536, 24, 100),
         Model::new(86, "NVIDIA A10", 24 << 30, &[72], 1536, 16, 100),
         Model::new(80, "NVIDIA A100-SXM4-40GB", 40 << 30, &[108], 2048, 32, 164),

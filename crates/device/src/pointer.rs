@@ -74,12 +74,14 @@ impl Device {
         let unmapped = self.0.host.memory(used.address, 1).is_none();
         match self.0.memory.live().iter().find(|block| unmapped && cut_from(&block.region)) {
             Some(block) => {
-                let finding = used.fault(Rule::TruncatedPointer, format!("through 32 bits of a pointer to {}", block.region));
+                let finding =
+                    used.fault(Rule::TruncatedPointer, format!("through 32 bits of a pointer to {}", block.region));
                 about(finding.help("keep the address in a pointer or a 64-bit integer"), &block.region)
             }
             None if unmapped => {
                 let rest = format!("at {:#x}, which is in no allocation", used.address);
-                used.fault(Rule::OutOfBounds, rest).help(format!("set the {} pointer with cudaMalloc first", used.side()))
+                used.fault(Rule::OutOfBounds, rest)
+                    .help(format!("set the {} pointer with cudaMalloc first", used.side()))
             }
             None => {
                 let rest = format!("of host memory, but its {} must be on the device", used.side());

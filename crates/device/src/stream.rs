@@ -99,7 +99,11 @@ impl Device {
         let mut queue = self.0.queue.lock();
         let lane = queue.handles.lane(stream)?;
         if queue.handles.streams.remove(&stream).is_none() {
-            return Err(Error::refused(Code::InvalidHandle, "the default stream cannot be destroyed", "remove the call"));
+            return Err(Error::refused(
+                Code::InvalidHandle,
+                "the default stream cannot be destroyed",
+                "remove the call",
+            ));
         }
         queue.timeline.close(lane);
         Ok(())
@@ -118,7 +122,12 @@ impl Device {
     }
 
     /// Runs `callback` on another thread, with the failure of any earlier launch. The stream waits for it.
-    pub fn call_back(&self, call: &Call, stream: Stream, callback: impl FnOnce(Option<Code>) + Send + 'static) -> Result {
+    pub fn call_back(
+        &self,
+        call: &Call,
+        stream: Stream,
+        callback: impl FnOnce(Option<Code>) + Send + 'static,
+    ) -> Result {
         self.submit(call, stream, Work::Callback(Box::new(callback))).map(drop)
     }
 

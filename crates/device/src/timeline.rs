@@ -58,7 +58,14 @@ impl Timeline {
         let (state, tick) = (&mut self.lanes[lane], ticks(&after, lane) + 1);
         state.clock.clone_from(&after);
         advance(&mut state.clock, lane, tick);
-        Task { stream: lane, tick, after, call: call.name, stream_name: state.name.clone(), origin: call.origin.clone() }
+        Task {
+            stream: lane,
+            tick,
+            after,
+            call: call.name,
+            stream_name: state.name.clone(),
+            origin: call.origin.clone(),
+        }
     }
 
     /// Makes a stream's later tasks wait for `clock`.

@@ -175,7 +175,9 @@ impl Device {
 
         let waits = match completion {
             Completion::Synchronous => to.is_host_visible() || from.is_host_visible(),
-            Completion::Asynchronous => to.kind().is_none() || (from.kind().is_none() && to.kind() == Some(Kind::Pinned)),
+            Completion::Asynchronous => {
+                to.kind().is_none() || (from.kind().is_none() && to.kind() == Some(Kind::Pinned))
+            }
         };
         if !waits && from.kind().is_none() {
             from = from.staged(extent)?;

@@ -141,8 +141,13 @@ fn named_direction(cx: &Cx) -> Direction {
 
 impl From<Copy2d> for Copy3d {
     fn from(Copy2d { from, to, width, height }: Copy2d) -> Copy3d {
-        let side = |Side2d { position: [x, y], memory, pitch }| {
-            Side3d { position: [x, y, 0], level: 0, memory, reserved: 0, pitch, height: 0 }
+        let side = |Side2d { position: [x, y], memory, pitch }| Side3d {
+            position: [x, y, 0],
+            level: 0,
+            memory,
+            reserved: 0,
+            pitch,
+            height: 0,
         };
         Copy3d { from: side(from), to: side(to), volume: Volume { width, height, depth: 1 } }
     }

@@ -138,7 +138,13 @@ fn start_configured(cx: &Cx, config: Config, kernel: Handle, pack: impl FnOnce(&
     events.into_iter().try_for_each(|event| cx.device()?.record_event(&cx.call(), event, cx.stream(config.stream)?))
 }
 
-fn start(cx: &Cx, kernel: Handle, stream: Handle, launch: Launch, pack: impl FnOnce(&Kernel) -> Result<Vec<u8>>) -> Result {
+fn start(
+    cx: &Cx,
+    kernel: Handle,
+    stream: Handle,
+    launch: Launch,
+    pack: impl FnOnce(&Kernel) -> Result<Vec<u8>>,
+) -> Result {
     let (device, function) = (cx.device()?, function(cx, kernel)?);
     let kernel = function.kernel().inspect_err(|_| device.excuse_everything())?;
     let launched = pack(&kernel).and_then(|parameters| {

@@ -230,7 +230,10 @@ fn pinned(cx: &Cx, address: u64) -> Result<Block> {
     let found = cx.device()?.memory().find(address);
     let found = found.filter(|found| matches!(found.region.kind, Kind::Pinned | Kind::Registered));
     found.map(|found| block_at(found.region.base)).ok_or_else(|| {
-        Error::invalid("the pointer is not in pinned memory", "allocate it with cudaHostAlloc, or call cudaHostRegister")
+        Error::invalid(
+            "the pointer is not in pinned memory",
+            "allocate it with cudaHostAlloc, or call cudaHostRegister",
+        )
     })
 }
 

@@ -48,7 +48,11 @@ fn encode(cx: &Cx, out: Map, arguments: Arguments, finish: impl FnOnce(&Tensor<'
     let Arguments(data_type, rank, address, dimensions, strides, element_strides, modes) = arguments;
     let ([interleave, swizzle, l2_promotion, oob_fill], rank) = (modes, rank as usize);
     if !cx.device()?.model().has_clusters() {
-        return Err(Error::refused(warpcheck_device::Code::NotSupported, "the device has no tensor maps", "they need sm_90"));
+        return Err(Error::refused(
+            warpcheck_device::Code::NotSupported,
+            "the device has no tensor maps",
+            "they need sm_90",
+        ));
     } else if !out.address().is_multiple_of(TensorMap::ALIGNMENT) {
         return Err(Error::invalid("the map is not aligned to 64 bytes", "declare it as a CUtensorMap, or align it"));
     } else if !(1..=MAX_RANK).contains(&rank) {
@@ -56,8 +60,17 @@ fn encode(cx: &Cx, out: Map, arguments: Arguments, finish: impl FnOnce(&Tensor<'
     }
     let (dimensions, strides) = (&dimensions.to_vec(rank)?, &strides.to_vec(rank - 1)?);
     let element_strides = &element_strides.to_vec(rank)?;
-    let tensor =
-        Tensor { data_type, address, dimensions, strides, element_strides, interleave, swizzle, l2_promotion, oob_fill };
+    let tensor = Tensor {
+        data_type,
+        address,
+        dimensions,
+        strides,
+        element_strides,
+        interleave,
+        swizzle,
+        l2_promotion,
+        oob_fill,
+    };
     out.set(finish(&tensor)?.0)
 }
 

@@ -82,6 +82,13 @@ unsafe fn wipe(start: *mut u8, len: usize) {
 pub fn wipe_freed() {
     /// glibc keeps up to this many chunks of each small size aside, for that size alone.
     const CACHED: usize = 7;
+    unsafe extern "C" {
+        fn __libc_malloc(size: usize) -> *mut libc::c_void;
+    }
+    // Another allocator works differently, and a sanitizer's would report these blocks as leaks.
+    if libc::malloc as *const () != std::hint::black_box(__libc_malloc as *const ()) {
+        return;
+    }
     // SAFETY: each block is wiped only after `malloc` has returned it.
     unsafe {
         let take = |size: usize| {

@@ -14,7 +14,7 @@ use warpcheck_device::Device;
 use warpcheck_memory::{Kind, Region};
 use warpcheck_report::{Finding, Message, Rule, Severity};
 
-use crate::process::{self, session, stack::Stack};
+use crate::process::{session, stack::Stack};
 
 /// For each call stack that has allocated, the id of its block if it has made only one.
 static SITES: LazyLock<Mutex<FxHashMap<Stack, Option<u64>>>> = LazyLock::new(Mutex::default);
@@ -22,45 +22,23 @@ static SITES: LazyLock<Mutex<FxHashMap<Stack, Option<u64>>>> = LazyLock::new(Mut
 /// The ids of the blocks that are lost.
 static LOST: OnceLock<FxHashSet<u64>> = OnceLock::new();
 
-/// `exit` starts by running the destructors of its thread's variables, latest first.
-struct ExitWatch;
-
-thread_local! {
-    static FROM_START: ExitWatch = const { ExitWatch };
-    /// This one comes before the destructor of a `thread_local` pool.
-    static FROM_FIRST_BLOCK: ExitWatch = const { ExitWatch };
-}
-
-impl Drop for ExitWatch {
-    fn drop(&mut self) {
-        if let (true, Ok(device)) = (search::is_main_thread(), process::started()) {
-            lost(device);
-        }
-    }
-}
-
-pub fn watch() {
-    FROM_START.with(|_| ());
-}
-
 pub fn allocated(stack: &Stack, region: &Region) {
-    // It fails only once the thread is ending.
-    _ = FROM_FIRST_BLOCK.try_with(|_| ());
     SITES.lock().entry(stack.clone()).and_modify(|only| *only = None).or_insert(Some(region.id));
 }
 
-fn lost(device: &Device) -> &'static FxHashSet<u64> {
+/// Only the first call searches. Until `main` has returned, the frames on the stack count as the program's memory.
+pub fn search(device: &Device, main_has_returned: bool) -> &'static FxHashSet<u64> {
     LOST.get_or_init(|| {
         let (session, blocks) = (session::current(), device.unfreed());
         if blocks.is_empty() || !session.checks.contains(Rule::Leak) || session.full_leak_check || search::is_futile() {
             return FxHashSet::default();
         }
-        search::unreferenced(device, &blocks)
+        search::unreferenced(device, &blocks, main_has_returned)
     })
 }
 
 pub fn report(device: &Device) {
-    let (lost, reports_all) = (lost(device), session::current().full_leak_check);
+    let (lost, reports_all) = (search(device, false), session::current().full_leak_check);
     let made_once: FxHashSet<u64> = SITES.lock().values().flatten().copied().collect();
     let mut sites: Vec<Vec<_>> = Vec::new();
     let mut index = FxHashMap::default();

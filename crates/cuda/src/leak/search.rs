@@ -13,7 +13,7 @@ use warpcheck_memory::Allocation;
 
 use super::heap;
 use crate::process::objects::page_size;
-use crate::process::{program_threads, stack::Stack};
+use crate::process::program_threads;
 
 const WORD: usize = size_of::<usize>();
 const CHUNK: usize = 1 << 20;
@@ -24,7 +24,7 @@ const LARGEST_MAPPING: usize = 1 << 40;
 /// An inaccessible mapping of at most this size guards a thread's stack.
 const LARGEST_GUARD: usize = 64 << 10;
 
-pub fn is_main_thread() -> bool {
+fn is_main_thread() -> bool {
     // SAFETY: these only return numbers.
     unsafe { libc::gettid() == libc::getpid() }
 }
@@ -37,13 +37,12 @@ pub fn is_futile() -> bool {
 }
 
 /// The ids of the `blocks`, which are in order of address, that nothing points into.
-pub fn unreferenced(device: &Device, blocks: &[Arc<Allocation>]) -> FxHashSet<u64> {
+pub fn unreferenced(device: &Device, blocks: &[Arc<Allocation>], main_has_returned: bool) -> FxHashSet<u64> {
     let live_stack = 0usize;
-    // Once `main` has returned, the only frame of the program is its entry point.
-    let stack_floor = match (is_main_thread(), Stack::capture().program_frames().count()) {
+    let stack_floor = match (is_main_thread(), main_has_returned) {
         (false, _) => 0,
-        (true, 0 | 1) => usize::MAX,
-        (true, _) => &raw const live_stack as usize,
+        (true, true) => usize::MAX,
+        (true, false) => &raw const live_stack as usize,
     };
     heap::wipe_freed();
     let referenced = referenced(device, blocks, stack_floor);
@@ -56,7 +55,10 @@ fn referenced(device: &Device, blocks: &[Arc<Allocation>], stack_floor: usize) -
         // Reading through the file is safe while other threads unmap things.
         memory: File::open("/proc/self/mem")?,
         // A pointer just past the end counts, as an allocator that has handed out all of a block may hold only that.
-        blocks: blocks.iter().map(|it| it.region.base as usize..(it.region.base + it.region.size) as usize + 1).collect(),
+        blocks: blocks
+            .iter()
+            .map(|it| it.region.base as usize..(it.region.base + it.region.size) as usize + 1)
+            .collect(),
         referenced: vec![false; blocks.len()],
         buffer: vec![0; CHUNK + 2 * WORD],
     };

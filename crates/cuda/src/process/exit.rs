@@ -1,9 +1,9 @@
 //! What happens as the process ends.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::sync::OnceLock;
-use std::{panic, ptr};
+use std::{mem, panic, ptr};
 
 use warpcheck_report::{Message, Unsupported};
 
@@ -23,7 +23,6 @@ pub fn watch() {
     }));
     // SAFETY: a preloaded library is never unloaded, so the handler stays valid.
     unsafe { on_exit(at_exit, ptr::null_mut()) };
-    leak::watch();
 }
 
 pub fn watch_forks(in_child: fn()) {
@@ -34,6 +33,54 @@ pub fn watch_forks(in_child: fn()) {
     IN_CHILD.get_or_init(|| in_child);
     // SAFETY: as in `watch`.
     unsafe { libc::pthread_atfork(None, None, Some(forked)) };
+}
+
+// `exit` runs the destructors of thread-local variables before any handler. To come before those too, this library
+// stands in for it, and for the call of `main`, whose return reaches it within the C library. `pthread_exit` unwinds.
+type Main = extern "C-unwind" fn(c_int, usize, usize) -> c_int;
+type StartMain = extern "C-unwind" fn(Main, c_int, usize, usize, usize, usize, usize) -> c_int;
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn __libc_start_main(
+    main: Main,
+    count: c_int,
+    arguments: usize,
+    init: usize,
+    fini: usize,
+    loader_fini: usize,
+    stack_end: usize,
+) -> c_int {
+    static MAIN: OnceLock<Main> = OnceLock::new();
+    extern "C-unwind" fn call_main(count: c_int, arguments: usize, environment: usize) -> c_int {
+        let status = MAIN.wait()(count, arguments, environment);
+        starts_to_exit(true);
+        status
+    }
+    MAIN.get_or_init(|| main);
+    // SAFETY: this is the signature of the C library's function.
+    let start_main = unsafe { mem::transmute::<*mut c_void, StartMain>(original(c"__libc_start_main")) };
+    start_main(call_main, count, arguments, init, fini, loader_fini, stack_end)
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn exit(status: c_int) -> ! {
+    starts_to_exit(false);
+    // SAFETY: as above.
+    unsafe { mem::transmute::<*mut c_void, extern "C-unwind" fn(c_int) -> !>(original(c"exit"))(status) }
+}
+
+/// The definition that this library hides.
+fn original(name: &CStr) -> *mut c_void {
+    // SAFETY: the name is a C string.
+    let function = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
+    assert!(!function.is_null(), "the C library has no {name:?}");
+    function
+}
+
+fn starts_to_exit(main_has_returned: bool) {
+    if let Ok(device) = super::started() {
+        leak::search(device, main_has_returned);
+    }
 }
 
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {

@@ -53,7 +53,10 @@ impl Tables {
             let plain = data.filter(|data| data.format == CompressionFormat::None).map_or(&[][..], |data| data.data);
             Ok::<_, gimli::Error>(EndianSlice::new(plain, NativeEndian))
         };
-        Some(Tables { dwarf: gimli::Dwarf::load(section).and_then(Context::from_dwarf).ok(), symbols: elf.symbol_map() })
+        Some(Tables {
+            dwarf: gimli::Dwarf::load(section).and_then(Context::from_dwarf).ok(),
+            symbols: elf.symbol_map(),
+        })
     }
 
     fn lines(&self, address: u64) -> Option<Vec<Frame>> {
