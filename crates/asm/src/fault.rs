@@ -51,9 +51,12 @@ impl Fault {
     pub fn into_finding(self, file: &str, text: &str) -> Finding {
         let mut finding = Finding::new(self.rule, self.severity, self.message).help(self.help);
         let place = |range| [Location::spanning(file, text, range)];
+        let mut shown_use = None;
         for (origin, label) in self.places {
             finding = match (origin.is_from_macro(), origin.spelling) {
-                (true, Some(spelling)) => finding.at(place(origin.site), "in this macro").at(place(spelling), label),
+                (true, Some(spelling)) if shown_use.replace(origin.site.clone()) != Some(origin.site.clone()) => {
+                    finding.at(place(origin.site), "in this macro").at(place(spelling), label)
+                }
                 (_, spelling) => finding.at(place(spelling.unwrap_or(origin.site)), label),
             };
         }

@@ -46,7 +46,7 @@ pub fn check(path: &Path, text: &str) -> Vec<Finding> {
             continue;
         }
         let source = Source::new(&tokens, &statements);
-        let unit = Unit::new(text, Program::new(&source), &statements);
+        let unit = Unit::new(Program::new(&source), &statements);
         faults.extend(rules::check(&unit));
         for asm in &unit.asms {
             match rules::unread(asm) {

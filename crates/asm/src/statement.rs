@@ -86,6 +86,12 @@ impl<'a> Statement<'a> {
         // With a parenthesis missing, the statement takes the rest of the file, which no compiler can read either.
         let close = lexer::closing(all, open).unwrap_or(all.len() - 1).max(open);
         let (qualifiers, inside) = (&all[start + 1..open], all.get(open + 1..close).unwrap_or_default());
+        // After a declarator, `asm("symbol")` only gives it a name for the linker.
+        let follows_declarator = all[..start].last().is_some_and(|it| it.is(")") || it.kind == Kind::Name);
+        let is_symbol = |token: &Token| token.kind == Kind::String && !token.text.contains([' ', ';']);
+        if follows_declarator && qualifiers.is_empty() && inside.iter().all(is_symbol) {
+            return None;
+        }
         let sections: Vec<_> = lexer::split(inside, ":").collect();
         let mut statement = Self {
             tokens: &all[start..=close],

@@ -50,25 +50,27 @@ pub struct Unit<'a> {
     pub asms: Vec<Asm<'a>>,
     /// For each function.
     pub sequences: Vec<Vec<Step<'a>>>,
-    /// The file as written.
-    text: &'a str,
+
     /// The index of the statement that each node stands for.
     by_node: FxHashMap<usize, usize>,
 }
 
 impl<'a> Unit<'a> {
-    pub fn new(text: &'a str, program: Program<'a>, statements: &'a [Statement<'a>]) -> Self {
+    pub fn new(program: Program<'a>, statements: &'a [Statement<'a>]) -> Self {
         let asm = |(index, statement): (usize, &'a Statement<'a>)| {
             let node = program.source.statement(index);
             let function = program.function_of(node);
             let is_device =
                 function.is_some_and(|it| program.functions[it].is_device_only()) || looks_like_ptx(statement);
+            // Outside a function, a statement may hold a whole function of its own.
+            let is_module = function.is_none()
+                && statement.pieces.iter().any(|it| it.text.contains(".func") || it.text.contains(".entry"));
             let body = || if statement.stray.is_some() { Err(Template::default()) } else { Body::new(statement) };
-            is_device.then(|| Asm { statement, body: body(), node, function })
+            (is_device && !is_module).then(|| Asm { statement, body: body(), node, function })
         };
         let asms: Vec<Asm<'a>> = statements.iter().enumerate().filter_map(asm).collect();
         let by_node = asms.iter().enumerate().map(|(index, asm)| (asm.node.id(), index)).collect();
-        let mut unit = Self { program, asms, sequences: Vec::new(), text, by_node };
+        let mut unit = Self { program, asms, sequences: Vec::new(), by_node };
         let mut sequences = vec![None; unit.program.functions.len()];
         (0..sequences.len()).for_each(|function| unit.inline(function, &mut sequences, 0));
         unit.sequences = sequences.into_iter().flatten().collect();
@@ -116,15 +118,6 @@ impl<'a> Unit<'a> {
 
     pub fn origin(&self, node: Node<'_>) -> Origin {
         self.program.source.origin(node)
-    }
-
-    /// Whether the line before a loop asks for it to be unrolled, or forbids that.
-    pub fn unrolling(&self, of: Node<'_>) -> Option<bool> {
-        let origin = self.origin(of);
-        let before = self.text[..origin.spelling.unwrap_or(origin.site).start].trim_end();
-        let line = before.rsplit('\n').next().unwrap_or(before).to_lowercase();
-        let (lead, count) = line.split_once("unroll")?;
-        Some(!lead.ends_with("no") && !lead.ends_with("no_") && count.trim_matches(['(', ')', ' ', '\t', '"']) != "1")
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{MOST_CALLERS, MOST_DEPTH, Node, Program, Syntax};
 
 /// An assignment or initialisation, in terms of the text of its sides.
-struct Transfer<'t> {
+pub(super) struct Transfer<'t> {
     to: String,
     from: String,
     node: Node<'t>,
@@ -35,6 +35,17 @@ impl<'t> Program<'t> {
         node.ancestors().find(|outer| outer.kind() == "expression_statement").unwrap_or(node).start_byte()
     }
 
+    /// Whether a loop can end only when the value of `load` changes. `output` is where an asm statement puts that.
+    pub fn waits_for(&self, repeat: Node<'t>, load: Node<'t>, output: Option<Node<'t>>) -> bool {
+        let Some((condition, function)) = repeat.field("condition").zip(self.function_of(repeat)) else { return false };
+        let assigned = load.parent().filter(|it| it.operator() == "=").and_then(|it| it.field("left"));
+        let result = output.or(assigned).map(|it| self.value(it));
+        let names = || condition.descendants().filter(|it| it.kind() == "identifier").map(|it| self.text(it));
+        let is_result = |name: &str| result.as_deref() == Some(name);
+        let is_steady = |name| is_result(name) || !self.functions[function].changes(name, &repeat.byte_range());
+        (condition.holds(load) || names().any(is_result)) && names().all(is_steady)
+    }
+
     /// The copy or call by which an output's value may come round to be this input.
     pub fn feedback(&self, statement: Node<'t>, output: Node<'t>, input: Node<'t>) -> Option<Node<'t>> {
         let mut visits = 0;
@@ -44,9 +55,10 @@ impl<'t> Program<'t> {
     fn feeds(&self, at: Node<'t>, output: String, input: String, depth: usize, visits: &mut usize) -> Option<Node<'t>> {
         *visits += 1;
         let function = self.function_of(at).filter(|_| depth <= MOST_CALLERS && *visits <= MOST_VISITS)?;
-        let transfers = self.transfers(self.functions[function].node);
-        let outputs = spread((output, at), &transfers, |it| (&it.from, &it.to));
-        let inputs = spread((input.clone(), at), &transfers, |it| (&it.to, &it.from));
+        let transfers =
+            self.functions[function].transfers.get_or_init(|| self.transfers(self.functions[function].node));
+        let outputs = spread((output, at), transfers, |it| (&it.from, &it.to));
+        let inputs = spread((input.clone(), at), transfers, |it| (&it.to, &it.from));
         // `y = c ? f(x) : x` joins them as well as `x = f(x)` does.
         let joins = |it: &&Transfer<'t>| it.from == input && outputs.iter().any(|(_, node)| *node == it.node);
         let meeting = outputs.iter().find(|(value, _)| inputs.iter().any(|(other, _)| other == value));

@@ -9,6 +9,9 @@ pub mod places;
 mod source;
 pub mod types;
 
+use std::cell::OnceCell;
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use tree_sitter::Node;
 
@@ -32,6 +35,12 @@ pub struct Function<'t> {
     /// In the order that they happen: a call's arguments come before it.
     pub calls: Vec<Node<'t>>,
     pub is_reached_by_kernel: bool,
+    /// Each assignment or initialisation of a name, with the position.
+    changes: FxHashMap<&'t str, Vec<usize>>,
+    /// The names in code that could not be parsed, each with its first position.
+    unparsed: FxHashMap<&'t str, usize>,
+    accesses: OnceCell<Vec<places::Access<'t>>>,
+    transfers: OnceCell<Vec<flow::Transfer<'t>>>,
 }
 
 impl Function<'_> {
@@ -45,6 +54,11 @@ impl Function<'_> {
 
     pub fn is_device_only(&self) -> bool {
         self.is_kernel() || (self.says("__device__") && !self.says("__host__"))
+    }
+
+    /// Whether a name is given a value between these bytes.
+    fn changes(&self, name: &str, bytes: &Range<usize>) -> bool {
+        self.changes.get(name).is_some_and(|positions| positions.iter().any(|position| bytes.contains(position)))
     }
 
     pub fn may_be_inlined(&self) -> bool {
@@ -77,6 +91,7 @@ impl<'t> Program<'t> {
                     program.calls.entry(program.called_name(node)).or_default().push(node);
                     program.functions[function].calls.push(node);
                 }
+                (_, Some(function)) => program.note_names(function, node, &ancestors),
                 _ => {}
             }
             ancestors.push(node);
@@ -105,9 +120,29 @@ impl<'t> Program<'t> {
             parameters: parameters.into_iter().map(name_of).collect(),
             calls: Vec::new(),
             is_reached_by_kernel: false,
+            changes: FxHashMap::default(),
+            unparsed: FxHashMap::default(),
+            accesses: OnceCell::new(),
+            transfers: OnceCell::new(),
         };
         self.by_name.entry(function.name).or_default().push(self.functions.len());
         self.functions.push(function);
+    }
+
+    fn note_names(&mut self, function: usize, node: Node<'t>, ancestors: &[Node<'t>]) {
+        let changed = match node.kind() {
+            "assignment_expression" => node.field("left"),
+            "update_expression" => node.field("argument"),
+            "init_declarator" => names::layers(node).last(),
+            _ => None,
+        };
+        let (text, function) = (&self.source.text, &mut self.functions[function]);
+        if let Some(name) = changed {
+            function.changes.entry(&text[name.byte_range()]).or_default().push(node.start_byte());
+        }
+        if node.kind().ends_with("identifier") && ancestors.last().is_some_and(Node::is_error) {
+            function.unparsed.entry(&text[node.byte_range()]).or_insert(node.start_byte());
+        }
     }
 
     fn mark_reached(&mut self) {
@@ -168,11 +203,8 @@ impl<'t> Program<'t> {
     pub fn declaration_of(&self, name: &str, place: Node<'_>) -> Option<Declaration<'t>> {
         let found = self.names.find(name, place)?;
         // Code that could not be parsed may hide a nearer declaration.
-        let is_error = |node: &Node<'_>| node.is_error() && node.start_byte() < place.start_byte();
-        let mentions = |error: Node<'_>| error.descendants().any(|word| self.text(word) == name);
-        let function = self.function_of(place).map(|function| self.functions[function].node).filter(Node::has_error);
-        let may_be_hidden = function.is_some_and(|function| function.descendants().filter(is_error).any(mentions));
-        (!may_be_hidden).then_some(found)
+        let unparsed = self.function_of(place).and_then(|function| self.functions[function].unparsed.get(name));
+        unparsed.is_none_or(|&position| position > place.start_byte()).then_some(found)
     }
 
     /// The argument that a call passes for the parameter with this name.

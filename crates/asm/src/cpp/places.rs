@@ -25,6 +25,8 @@ pub struct Access<'t> {
     pub node: Node<'t>,
     pub place: Place,
     pub writes: bool,
+    /// Where in the text it happens. A store follows its right side.
+    pub moment: usize,
 }
 
 impl<'t> Program<'t> {
@@ -47,9 +49,17 @@ impl<'t> Program<'t> {
         uses.into_iter().map(|(at, place, _)| (at, place)).collect()
     }
 
-    /// Those of the function that holds `node`. A `volatile` access is not plain.
-    pub fn accesses_around(&self, node: Node<'t>) -> Vec<Access<'t>> {
-        let Some(function) = self.function_of(node) else { return Vec::new() };
+    /// A `volatile` access is not plain.
+    pub fn plain_accesses(&self, function: usize) -> &[Access<'t>] {
+        self.functions[function].accesses.get_or_init(|| self.find_accesses(self.functions[function].node))
+    }
+
+    /// The place that a pointer points to.
+    pub fn target(&self, pointer: Node<'t>) -> Place {
+        self.address(pointer, 0)
+    }
+
+    fn find_accesses(&self, function: Node<'t>) -> Vec<Access<'t>> {
         let is_lvalue = |node: &Node<'t>| match (node.kind(), node.operator()) {
             ("subscript_expression", _) | ("pointer_expression", "*") | ("field_expression", "->") => true,
             ("identifier", _) => self.is_in_memory(*node),
@@ -65,18 +75,26 @@ impl<'t> Program<'t> {
                 && parent.kind() != "sizeof_expression"
                 && parent.field("declarator") != Some(node)
                 && (parent.kind() != "subscript_expression" || parent.field("argument") != Some(node));
-            (is_accessed && !self.is_volatile(node)).then(|| Access { node, place: self.place(node, 0), writes })
+            let moment = if writes { parent } else { node }.end_byte();
+            (is_accessed && !self.is_volatile(node)).then(|| Access {
+                node,
+                place: self.place(node, 0),
+                writes,
+                moment,
+            })
         };
-        self.functions[function].node.descendants().filter(is_lvalue).filter_map(access).collect()
+        let mut accesses: Vec<_> = function.descendants().filter(is_lvalue).filter_map(access).collect();
+        accesses.sort_by_key(|access| access.moment);
+        accesses
     }
 
     /// Whether a place is spelt with a variable that changes between these bytes of a function.
     pub fn changes_in(&self, place: &Place, function: usize, bytes: std::ops::Range<usize>) -> bool {
         let parts = place.terms.iter().chain(Some(&place.root).filter(|root| !root.starts_with('&')));
-        let words: Vec<&str> =
-            parts.flat_map(|part| part.split(|it: char| !it.is_alphanumeric() && it != '_')).collect();
-        let inside = self.functions[function].node.descendants().filter(|node| bytes.contains(&node.start_byte()));
-        inside.filter_map(changed).any(|name| words.contains(&self.text(name)))
+        let words = parts.flat_map(|part| part.split(|it: char| !it.is_alphanumeric() && !"_.".contains(it)));
+        words
+            .flat_map(|word| [word, word.split('.').next().unwrap_or(word)])
+            .any(|name| self.functions[function].changes(name, &bytes))
     }
 
     /// Whether the variable is a scalar that does not live in registers.
@@ -146,20 +164,8 @@ impl<'t> Program<'t> {
     /// The initialiser of a local variable that nothing changes afterwards.
     fn only_value(&self, name: Node<'t>) -> Option<Node<'t>> {
         let declaration = self.declaration(name).filter(|it| !it.has_layer("array_declarator"))?;
-        self.function_of(declaration.node)?;
-        let mut later =
-            declaration.scope.descendants().filter(|node| node.start_byte() >= declaration.declarator.end_byte());
-        let is_changed = later.any(|node| changed(node).is_some_and(|other| self.text(other) == self.text(name)));
+        let later = declaration.declarator.end_byte()..declaration.scope.end_byte();
+        let is_changed = self.functions[self.function_of(declaration.node)?].changes(self.text(name), &later);
         declaration.initialiser().filter(|_| !is_changed)
-    }
-}
-
-/// What a node assigns to or declares.
-fn changed(node: Node<'_>) -> Option<Node<'_>> {
-    match node.kind() {
-        "assignment_expression" => node.field("left"),
-        "update_expression" => node.field("argument"),
-        "init_declarator" => super::names::layers(node).last(),
-        _ => None,
     }
 }

@@ -53,6 +53,16 @@ impl<'a> Source<'a> {
         root.descendant_for_byte_range(range.start, range.end).unwrap_or(root)
     }
 
+    /// Whether the pragma or macro before a loop asks for it to be unrolled, or forbids that.
+    pub fn unrolling(&self, repeat: Node<'_>) -> Option<bool> {
+        let keyword = self.starts.partition_point(|&(start, _)| start <= repeat.start_byte()).checked_sub(1)?;
+        let before = self.starts[..keyword].iter().rev().take(4).map(|(_, token)| &*token.text);
+        let lead: Vec<&str> = before.take_while(|text| !matches!(*text, ";" | "{" | "}")).collect();
+        let lead = lead.into_iter().rev().collect::<String>().to_lowercase();
+        let (prefix, count) = lead.split_once("unroll")?;
+        Some(!prefix.trim_end_matches('_').ends_with("no") && count.trim_matches(['(', ')', ' ', '"']) != "1")
+    }
+
     pub fn origin(&self, node: Node<'_>) -> Origin {
         let token =
             |byte: usize| self.starts[self.starts.partition_point(|&(start, _)| start <= byte).saturating_sub(1)].1;
@@ -72,6 +82,6 @@ fn write<'a>(tokens: &'a [Token], text: &mut String, starts: &mut Vec<(usize, &'
             text.push(' ');
         }
         starts.push((text.len(), token));
-        *text += &token.text;
+        *text += if token.kind == Kind::Unroll { "" } else { &token.text };
     }
 }

@@ -43,6 +43,15 @@ impl Condition {
         }
     }
 
+    pub fn has_unknown(&self) -> bool {
+        match self {
+            Self::Constant(_) | Self::Defined(_) => false,
+            Self::Unknown(_) => true,
+            Self::Not(inner) => inner.has_unknown(),
+            Self::All(parts) => parts.iter().any(Self::has_unknown),
+        }
+    }
+
     fn negated(self) -> Self {
         Self::Not(Box::new(self))
     }

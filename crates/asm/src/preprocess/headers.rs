@@ -26,7 +26,7 @@ impl Headers {
     /// that has two different definitions stays undefined.
     pub fn include(&mut self, includer: &Path, operand: &[Token], macros: &mut Macros) {
         let Some((path, text)) = self.read(includer, operand) else { return };
-        for mut line in lexer::lines(&text) {
+        for mut line in lexer::lines_from(&text, "#") {
             line.iter_mut().for_each(|token| token.origin.spelling = None);
             match directive(&line) {
                 Some(("include", operand)) => self.include(&path, operand, macros),

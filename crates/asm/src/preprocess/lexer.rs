@@ -56,6 +56,8 @@ pub enum Kind {
     #[token("//", line_comment)]
     #[token("/*", block_comment)]
     Space,
+    /// A whole `#pragma unroll`, which the preprocessor leaves before its loop.
+    Unroll,
     /// Any other single character.
     #[regex(r"[^\n]", priority = 0)]
     Mark,
@@ -69,6 +71,8 @@ pub struct Token {
     pub follows_space: bool,
     /// It named a macro while that macro was being expanded, and so is never expanded.
     pub is_painted: bool,
+    /// It is under an `#if` that compares values which are not known, as a test for a version does.
+    pub is_versioned: bool,
 }
 
 impl Token {
@@ -88,8 +92,13 @@ impl Token {
 
 /// The tokens of each line that has any. A backslash or a comment may join lines.
 pub fn lines(text: &str) -> Vec<Vec<Token>> {
+    lines_from(text, "")
+}
+
+/// Those of the lines that start with `lead`.
+pub fn lines_from(text: &str, lead: &str) -> Vec<Vec<Token>> {
     let (mut lines, mut line, mut follows_space) = (Vec::new(), Vec::new(), true);
-    let mut position = 0;
+    let (mut position, mut is_wanted) = (0, None);
     while position < text.len() {
         let mut lexer = Kind::lexer(&text[position..]);
         // An unclosed quote is one character, as in `#error don't`.
@@ -99,12 +108,14 @@ pub fn lines(text: &str) -> Vec<Vec<Token>> {
         };
         let range = position..position + length;
         position = range.end;
+        is_wanted = is_wanted.filter(|_| kind != Kind::Newline);
         match kind {
             Kind::Newline if !line.is_empty() => lines.push(std::mem::take(&mut line)),
             Kind::Newline | Kind::Space => {}
+            _ if !*is_wanted.get_or_insert_with(|| text[range.clone()].starts_with(lead)) => {}
             _ => {
                 let (text, origin) = (text[range.clone()].into(), Origin::written(range));
-                line.push(Token { kind, text, origin, follows_space, is_painted: false });
+                line.push(Token { kind, text, origin, follows_space, is_painted: false, is_versioned: false });
             }
         }
         follows_space = matches!(kind, Kind::Newline | Kind::Space);

@@ -82,6 +82,7 @@ impl Macros {
             if let Some(first) = replacement.first_mut() {
                 first.follows_space = name.follows_space;
             }
+            replacement.iter_mut().for_each(|token| token.is_versioned = name.is_versioned);
             self.active.push(name.text);
             pending.push(Pending::Leave);
             pending.extend(replacement.into_iter().rev().map(Pending::Token));

@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use self::conditions::{Assumptions, Condition};
 use self::headers::Headers;
-use self::lexer::Token;
+use self::lexer::{Kind, Origin, Token};
 use self::macros::{Macro, Macros, TooLarge};
 
 const MOST_PASSES: usize = 8;
@@ -53,11 +53,12 @@ impl<'a> Configurations<'a> {
         let (mut macros, mut headers, mut assumptions) =
             (Macros::default(), Headers::default(), Assumptions::default());
         let (mut output, mut unexpanded) = (Vec::new(), Vec::new());
-        let (mut index, mut seeks_branch) = (0, false);
+        let (mut index, mut seeks_branch, mut versioned_until) = (0, false, 0);
         while let Some(line) = self.lines.get(index) {
             let mut next = index + 1;
             match (directive(line), self.ends[index]) {
-                (None, _) => unexpanded.extend_from_slice(line),
+                (None, _) => unexpanded
+                    .extend(line.iter().map(|token| Token { is_versioned: index < versioned_until, ..token.clone() })),
                 (Some((name, tokens)), Some(end)) => {
                     seeks_branch |= name.starts_with("if");
                     let condition = Condition::of(name, tokens);
@@ -69,11 +70,21 @@ impl<'a> Configurations<'a> {
                         });
                     if is_taken {
                         (seeks_branch, self.untaken[index]) = (false, false);
+                        versioned_until = versioned_until.max(if condition.has_unknown() { end } else { 0 });
                     } else {
                         next = end;
                     }
                 }
                 (Some(("endif", _)), _) => seeks_branch = false,
+                (Some(("pragma", words @ [first, ..])), _) if first.is("unroll") => {
+                    let origin = Origin { spelling: None, ..first.origin.clone() };
+                    unexpanded.push(Token {
+                        kind: Kind::Unroll,
+                        text: lexer::join(words).into(),
+                        origin,
+                        ..first.clone()
+                    });
+                }
                 (Some((name @ ("define" | "undef" | "include"), operand @ [first, rest @ ..])), _) => {
                     output.append(&mut macros.expand(std::mem::take(&mut unexpanded))?);
                     match name {

@@ -3,7 +3,9 @@
 //! The compiler does not read templates. To it, a statement that is not volatile is a pure function of its inputs, which
 //! it may merge with a twin, hoist out of a loop or delete.
 
-use warpcheck_ptx::{Base, Instruction, Opcode, Operand, Space, SpecialRegister};
+use std::ops::Range;
+
+use warpcheck_ptx::{Address, Base, Instruction, Opcode, Operand, Space, SpecialRegister};
 use warpcheck_report::{Rule, Severity};
 
 use super::warning_if;
@@ -14,7 +16,7 @@ use crate::fault::Fault;
 use crate::statement::Statement;
 use crate::unit::{Asm, Unit};
 
-pub fn check(unit: &Unit<'_>, asm: &Asm<'_>, faults: &mut Vec<Fault>) {
+pub fn check<'a>(unit: &'a Unit<'a>, asm: &'a Asm<'a>, faults: &mut Vec<Fault>) {
     faults.extend(unknown_clobbers(asm.statement));
     let Some(body) = asm.valid_body().filter(|_| !asm.statement.clobbers_memory()) else { return };
     let check = Check { unit, asm, body };
@@ -119,74 +121,80 @@ impl<'a> Check<'a> {
             && !instruction.operands.iter().any(is_own)
     }
 
-    /// The places that the instruction's addresses name, in this function and in its callers. With `exact`, an address
-    /// with an offset is left out.
-    fn places(&self, instruction: &Instruction, exact: bool) -> Vec<(Node<'a>, Place)> {
-        let operand = |operand: &Operand| match operand {
-            Operand::Address(it) if it.offset == 0 || !exact => match it.base {
-                Base::Register(register) => self.asm.expression(register.index()),
-                _ => None,
-            },
-            _ => None,
-        };
-        let addresses = instruction.operands.iter().filter_map(operand);
-        addresses.flat_map(|address| self.unit.program.uses_of_address(self.asm.node, address)).collect()
-    }
-
     /// What shows that the global memory which a load reads does not stay the same.
     fn change_of_memory(&self, load: &Instruction) -> Option<(Node<'a>, &'static str)> {
         let program = &self.unit.program;
-        self.places(load, false).into_iter().find_map(|(at, place)| {
+        let asm_stores =
+            self.unit.asms.iter().filter_map(|asm| Some((asm, asm.valid_body()?))).flat_map(|(asm, body)| {
+                body.instructions()
+                    .iter()
+                    .filter(|it| it.effects().writes && !it.effects().asynchronous)
+                    .flat_map(|it| places(self.unit, asm, it, false))
+            });
+        let asm_stores: Vec<_> = asm_stores.collect();
+        places(self.unit, self.asm, load, false).into_iter().find_map(|(at, place)| {
             let function = program.function_of(at)?;
-            let is_wait = |it: &Node<'a>| {
-                matches!(it.kind(), "while_statement" | "do_statement")
-                    && it.field("condition").is_some_and(|condition| condition.holds(at))
-                    && !program.changes_in(&place, function, it.byte_range())
+            let plain = program.plain_accesses(function).iter().filter(|it| it.writes && it.place.root == place.root);
+            let by_asm = asm_stores
+                .iter()
+                .filter(|(node, it)| it.root == place.root && program.function_of(*node) == Some(function));
+            let atomic = program.functions[function].calls.iter().filter(|&&call| {
+                program.called_name(call).starts_with("atomic")
+                    && call.arguments().first().is_some_and(|&it| program.target(it).root == place.root)
+            });
+            let calls = by_asm.map(|(node, _)| node).chain(atomic).map(|&call| (call, call.end_byte()));
+            let comes_first = |&(store, moment): &(Node<'a>, usize)| {
+                (moment <= at.start_byte() && !program.are_exclusive(store, at))
+                    || self.loop_around(store, at, &place).is_some()
             };
-            let comes_first =
-                |it: &Access<'a>| moment(it) <= at.start_byte() || self.loop_around(it.node, at, &place).is_some();
-            let is_store = |it: &Access<'a>| it.writes && it.place.root == place.root && comes_first(it);
-            let store = program
-                .accesses_around(at)
-                .into_iter()
-                .find(is_store)
-                .map(|it| (it.node, "this writes the same array"));
-            store.or(program.loops_around(at).find(is_wait).map(|it| (it, "this loop waits for the value to change")))
+            let store = plain.map(|it| (it.node, it.moment)).chain(calls).find(comes_first);
+
+            let output = self.asm.expression(0).filter(|_| at == self.asm.node);
+            let is_wait = |it: &Node<'a>| {
+                program.waits_for(*it, at, output) && !program.changes_in(&place, function, it.byte_range())
+            };
+            let wait =
+                || program.loops_around(at).find(is_wait).map(|it| (it, "this loop waits for the value to change"));
+            store.map(|(store, _)| (store, "this writes the same array")).or_else(wait)
         })
     }
 
     /// A loop that holds both nodes, and in which the place stays the same.
     fn loop_around(&self, first: Node<'a>, second: Node<'a>, place: &Place) -> Option<Node<'a>> {
         let (program, function) = (&self.unit.program, self.unit.program.function_of(first)?);
-        program
-            .loops_around(first)
-            .find(|it| it.holds(second))
-            .filter(|it| !program.changes_in(place, function, it.byte_range()))
+        let common = program.loops_around(first).find(|it| it.holds(second));
+        common.filter(|it| !program.changes_in(place, function, it.byte_range()))
     }
 
     fn plain_accesses_around(&self, instruction: &Instruction) -> Option<[Node<'a>; 2]> {
-        let (program, effects) = (&self.unit.program, instruction.effects());
-        let search = |at: Node<'a>, place: &Place| {
+        let (program, writes) = (&self.unit.program, instruction.effects().writes);
+        places(self.unit, self.asm, instruction, true).into_iter().find_map(|(at, place)| {
             let function = program.function_of(at)?;
-            let mut accesses = program.accesses_around(at);
-            accesses.retain(|it| it.place == *place && !program.are_exclusive(it.node, at));
-            let pairs = accesses.iter().flat_map(|before| accesses.iter().map(move |after| (before, after)));
-            let mut pairs = pairs.filter(|(before, _)| effects.writes || before.writes);
-            pairs.find_map(|(before, after)| {
-                let (first, last) = (moment(before), moment(after));
-                let bytes = match first <= at.start_byte() && at.end_byte() <= last {
-                    true => first..last,
-                    false if before.node == after.node => self.loop_around(before.node, at, place)?.byte_range(),
-                    false => return None,
-                };
+            let is_clear = |bytes: Range<usize>| {
                 let is_barrier =
                     |&call: &Node<'a>| call != at && bytes.contains(&call.start_byte()) && self.is_barrier(call);
-                let is_clear = !program.functions[function].calls.iter().any(is_barrier)
-                    && !program.changes_in(place, function, bytes.clone());
-                is_clear.then_some([before.node, after.node])
-            })
-        };
-        self.places(instruction, true).into_iter().find_map(|(at, place)| search(at, &place))
+                !program.changes_in(&place, function, bytes.clone())
+                    && !program.functions[function].calls.iter().any(is_barrier)
+            };
+            let same: Vec<_> = program.plain_accesses(function).iter().filter(|it| it.place == place).collect();
+            let (earlier, later) = same.split_at(same.partition_point(|it| it.moment < at.end_byte()));
+            // Only the nearest access and the nearest store on each side can matter.
+            let counts =
+                |it: &Access<'a>, only_stores: bool| (it.writes || !only_stores) && !program.are_exclusive(it.node, at);
+            let befores = [false, true].map(|only_stores| earlier.iter().rfind(|it| counts(it, only_stores)));
+            let afters = [false, true].map(|only_stores| later.iter().find(|it| counts(it, only_stores)));
+            let mut pairs =
+                befores.iter().flatten().flat_map(|before| afters.iter().flatten().map(move |after| (before, after)));
+            let pair = pairs.find(|(before, after)| {
+                (writes || before.writes || after.writes) && is_clear(before.moment..after.moment)
+            });
+            // In a loop, one access is on both sides.
+            let mut looped = befores.iter().chain(&afters).flatten().filter(|it| writes || it.writes);
+            let is_repeated =
+                |it: &&&&Access<'a>| self.loop_around(it.node, at, &place).is_some_and(|it| is_clear(it.byte_range()));
+            pair.map(|(before, after)| [before.node, after.node])
+                .or_else(|| looped.find(is_repeated).map(|it| [it.node; 2]))
+        })
     }
 
     /// Whether the compiler keeps plain accesses on their own side of a call.
@@ -206,9 +214,17 @@ impl<'a> Check<'a> {
     }
 }
 
-/// Where in the text an access happens. A store follows its right side.
-fn moment(access: &Access<'_>) -> usize {
-    access.node.parent().filter(|_| access.writes).unwrap_or(access.node).end_byte()
+/// The places that an instruction's addresses name, in its function and in the callers. With `exact`, an address with an
+/// offset is left out.
+fn places<'a>(unit: &Unit<'a>, asm: &Asm<'a>, instruction: &Instruction, exact: bool) -> Vec<(Node<'a>, Place)> {
+    let expression = |operand: &Operand| match *operand {
+        Operand::Address(Address { base: Base::Register(base), offset }) if offset == 0 || !exact => {
+            asm.expression(base.index())
+        }
+        _ => None,
+    };
+    let addresses = instruction.operands.iter().filter_map(expression);
+    addresses.flat_map(|address| unit.program.uses_of_address(asm.node, address)).collect()
 }
 
 fn verb(instruction: &Instruction) -> &'static str {

@@ -11,7 +11,7 @@ pub use self::syntax::{too_large, unread};
 use crate::fault::Fault;
 use crate::unit::Unit;
 
-pub fn check(unit: &Unit<'_>) -> Vec<Fault> {
+pub fn check<'a>(unit: &'a Unit<'a>) -> Vec<Fault> {
     let mut faults = Vec::new();
     for asm in &unit.asms {
         syntax::check(unit, asm, &mut faults);

@@ -136,13 +136,20 @@ fn swallowed_by_comment(statement: &Statement<'_>, body: &Body<'_>) -> Option<Fa
 fn invalid_ptx(statement: &Statement<'_>, body: &Body<'_>) -> Vec<Fault> {
     let errors = body.fragment.errors.iter().filter(|it| body.blamed_operand(it, statement.operands.len()).is_none());
     let fault = |it: &warpcheck_ptx::Error| {
-        let fault = error(&it.message).at(body.origin(it.span), "").help(it.help.clone().unwrap_or_default());
-        let lacks_semicolon = it.span.start == it.span.end && it.message.contains("`;`");
-        if lacks_semicolon {
-            fault.help("add `;`").fix([statement.insert_after(&body.origin(it.span), ";")])
-        } else {
-            fault
+        let (origin, help) = (body.origin(it.span), it.help.clone().unwrap_or_default());
+        if it.span.start == it.span.end && it.message.contains("`;`") {
+            return error(&it.message)
+                .at(origin.clone(), "")
+                .help("add `;`")
+                .fix([statement.insert_after(&origin, ";")]);
         }
+        let names_instruction = body.template.text[it.span.range()].contains('.');
+        match statement.tokens[0].is_versioned && names_instruction && !help.starts_with("did you mean") {
+            true => Fault::new(Rule::AsmSyntax, Severity::Note, &it.message)
+                .at(origin, "the `#if` around this may select a newer PTX"),
+            false => error(&it.message).at(origin, ""),
+        }
+        .help(help)
     };
     errors.map(fault).collect()
 }

@@ -10,7 +10,7 @@ use crate::fault::{Edit, Fault};
 use crate::statement::{self, Operand, REGISTER_LETTERS};
 use crate::unit::{Asm, Unit};
 
-pub fn check(unit: &Unit<'_>, asm: &Asm<'_>, faults: &mut Vec<Fault>) {
+pub fn check<'a>(unit: &'a Unit<'a>, asm: &'a Asm<'a>, faults: &mut Vec<Fault>) {
     for (number, operand) in asm.statement.operands.iter().enumerate() {
         let Some(register) = operand.register_type() else { continue };
         let ty = asm.expression(number).and_then(|expression| unit.program.type_of(expression));

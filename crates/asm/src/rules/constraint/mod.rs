@@ -9,7 +9,7 @@ use warpcheck_report::{Rule, Severity};
 use crate::fault::Fault;
 use crate::unit::{Asm, Unit};
 
-pub fn check(unit: &Unit<'_>, asm: &Asm<'_>, faults: &mut Vec<Fault>) {
+pub fn check<'a>(unit: &'a Unit<'a>, asm: &'a Asm<'a>, faults: &mut Vec<Fault>) {
     if asm.statement.stray.is_some() {
         return;
     }

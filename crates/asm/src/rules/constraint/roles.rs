@@ -12,7 +12,7 @@ use crate::rules::warning_if;
 use crate::statement::Operand;
 use crate::unit::{Asm, Unit};
 
-pub fn check(unit: &Unit<'_>, asm: &Asm<'_>, body: &Body<'_>, faults: &mut Vec<Fault>) {
+pub fn check<'a>(unit: &'a Unit<'a>, asm: &'a Asm<'a>, body: &'a Body<'a>, faults: &mut Vec<Fault>) {
     // A template with no instructions is a way to talk to the optimiser.
     if body.instructions().is_empty() {
         return;
@@ -254,7 +254,7 @@ impl<'a> Role<'a> {
 
     /// Outside a kernel's reach, the file is a library, and only a loop that stays a loop shows the fault.
     fn may_share_at(&self, copy: Node<'a>) -> bool {
-        let is_rolled = |it: Node<'_>| self.unit.unrolling(it) != Some(true);
+        let is_rolled = |it: Node<'_>| self.unit.program.source.unrolling(it) != Some(true);
         self.is_in_kernel(copy) || self.unit.program.loops_around(copy).any(is_rolled)
     }
 

@@ -1,19 +1,18 @@
-//! `asm-scope`: names and state that reach from one statement into another.
-//!
-//! The compiler pastes every template into one function, and knows of no link between statements but their operands.
+//! Registers and labels that a template uses and does not declare.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use warpcheck_ptx::{Instruction, Opcode, RegId, Span, SpecialRegister};
 use warpcheck_report::{Rule, Severity};
 
-use super::warning_if;
-use crate::body::{Body, Declaration};
+use super::{fault, keep_in_order};
+use crate::body::Body;
 use crate::fault::Fault;
-use crate::paths::firsts;
+use crate::rules::warning_if;
 use crate::template::UNIQUE;
-use crate::unit::{Asm, Step, Unit};
+use crate::unit::{Asm, Unit};
 
-pub fn check(unit: &Unit<'_>, faults: &mut Vec<Fault>) {
+/// Returns the names that one statement takes from another.
+pub fn check<'u>(unit: &'u Unit<'u>, faults: &mut Vec<Fault>) -> FxHashSet<&'u str> {
     let mut shared = FxHashSet::default();
     for asm in &unit.asms {
         let Ok(body) = &asm.body else { continue };
@@ -25,12 +24,7 @@ pub fn check(unit: &Unit<'_>, faults: &mut Vec<Fault>) {
             faults.extend(foreign_label(unit, body, name, span));
         }
     }
-    missing_braces(unit, &shared, faults);
-    carries(unit, faults);
-}
-
-fn fault(severity: Severity, message: impl Into<String>) -> Fault {
-    Fault::new(Rule::AsmScope, severity, message)
+    shared
 }
 
 fn bodies<'u>(unit: &'u Unit<'u>) -> impl DoubleEndedIterator<Item = (&'u Asm<'u>, &'u Body<'u>)> + Clone {
@@ -39,8 +33,8 @@ fn bodies<'u>(unit: &'u Unit<'u>) -> impl DoubleEndedIterator<Item = (&'u Asm<'u
 
 fn foreign_register<'u>(
     unit: &'u Unit<'u>,
-    asm: &Asm<'u>,
-    body: &Body<'_>,
+    asm: &'u Asm<'u>,
+    body: &'u Body<'u>,
     register: RegId,
     shared: &mut FxHashSet<&'u str>,
 ) -> Option<Fault> {
@@ -86,14 +80,8 @@ fn foreign_register<'u>(
     })
 }
 
-fn keep_in_order(fault: Fault, movable: &[&Asm<'_>], help: &str) -> Fault {
-    let at_least =
-        if movable.is_empty() { "" } else { "; at the least, make each `volatile`, which keeps their order" };
-    fault.help(format!("{help}{at_least}")).fix(movable.iter().map(|asm| asm.statement.add_volatile()))
-}
-
 /// A name that is only read may be a variable, function or parameter that the compiler declares.
-fn undeclared(unit: &Unit<'_>, asm: &Asm<'_>, body: &Body<'_>, register: RegId) -> Option<Fault> {
+fn undeclared<'a>(unit: &'a Unit<'a>, asm: &'a Asm<'a>, body: &'a Body<'a>, register: RegId) -> Option<Fault> {
     let name = body.name(register);
     let must_be_register = |it: &Instruction| {
         let takes_symbols =
@@ -139,7 +127,7 @@ fn undeclared(unit: &Unit<'_>, asm: &Asm<'_>, body: &Body<'_>, register: RegId) 
     )
 }
 
-fn foreign_label(unit: &Unit<'_>, body: &Body<'_>, name: &str, span: Span) -> Option<Fault> {
+fn foreign_label<'a>(unit: &'a Unit<'a>, body: &Body<'_>, name: &str, span: Span) -> Option<Fault> {
     let definition = |body: &Body<'_>| body.declarations.iter().position(|it| it.is_label && it.name == name);
     let is_visible = |other: &Body<'_>| {
         definition(other).is_some_and(|it| !other.declarations[it].is_in_braces || other.balance != 0)
@@ -159,130 +147,4 @@ fn foreign_label(unit: &Unit<'_>, body: &Body<'_>, name: &str, span: Span) -> Op
     let message = format!("there is no label `{}`", name.replace(UNIQUE, "%="));
     let is_all_seen = body.is_valid() && unit.asms.iter().all(|it| it.body.is_ok());
     is_all_seen.then(|| Fault::new(Rule::AsmSyntax, Severity::Error, message).at(body.origin(span), "").help(help))
-}
-
-/// A name outside braces belongs to the whole function, so a second copy of the statement declares it again.
-fn missing_braces<'u>(unit: &'u Unit<'u>, shared: &FxHashSet<&str>, faults: &mut Vec<Fault>) {
-    // For each statement that has such names: the gravest sign of a second copy.
-    let mut worst: FxHashMap<usize, (Severity, &Declaration, Option<[Step<'u>; 2]>)> = FxHashMap::default();
-    let mut enclosed = FxHashSet::default();
-    for sequence in &unit.sequences {
-        let (mut depth, mut seen) = (0, FxHashMap::default());
-        for step in sequence {
-            let asm = &unit.asms[step.asm];
-            let Ok(body) = &asm.body else { continue };
-            if depth > 0 {
-                enclosed.insert(step.asm);
-            }
-            for declaration in
-                body.declarations.iter().filter(|it| depth <= 0 && !it.is_in_braces && !it.name.contains(UNIQUE))
-            {
-                let earlier = seen.insert((&declaration.name, declaration.count.is_some()), *step);
-                let earlier = earlier.filter(|earlier| {
-                    earlier.node == step.node || !unit.program.are_exclusive(earlier.node, step.node)
-                });
-                let may_be_copied = unit.function(asm).is_some_and(|it| it.may_be_inlined())
-                    || unit.program.loops_around(asm.node).any(|it| unit.unrolling(it) != Some(false));
-                let severity = match earlier {
-                    Some(earlier) if !earlier.is_conditional && !step.is_conditional => Severity::Error,
-                    Some(_) => Severity::Warning,
-                    None if shared.contains(&*declaration.name) => continue,
-                    None => warning_if(may_be_copied),
-                };
-                let found = (severity, declaration, earlier.map(|earlier| [earlier, *step]));
-                let best = worst.entry(step.asm).or_insert(found);
-                if (best.0, best.2.is_some()) < (severity, earlier.is_some()) {
-                    *best = found;
-                }
-            }
-            depth += body.balance;
-        }
-    }
-    for (index, (severity, declaration, copies)) in worst {
-        let asm = &unit.asms[index];
-        let Some(body) = asm.body.as_ref().ok().filter(|_| copies.is_some() || !enclosed.contains(&index)) else {
-            continue;
-        };
-        let kind = if declaration.is_label { "label" } else { "name" };
-        let label = if copies.is_some() {
-            "it is declared twice in one function"
-        } else {
-            "inlining or unrolling would declare it twice"
-        };
-        let mut fault = fault(severity, format!("the {kind} `{}` is outside braces", declaration.name))
-            .at(body.origin_of_declaration(declaration), label);
-        for (copy, label) in copies
-            .into_iter()
-            .flatten()
-            .zip(["the first copy", "the second copy"])
-            .filter(|(it, _)| it.node != asm.node)
-        {
-            fault = fault.at(unit.origin(copy.node), label);
-        }
-        let is_private =
-            body.balance == 0 && body.declarations.iter().all(|it| it.is_in_braces || !shared.contains(&*it.name));
-        faults.push(match is_private {
-            true => fault.help("put `{` and `}` around the whole template").fix(asm.statement.surround("{", "}")),
-            false => fault.help("join the statements that use it into one, with `{` and `}` around its template"),
-        });
-    }
-}
-
-fn reads_carry(instruction: &Instruction) -> bool {
-    matches!(instruction.opcode, Opcode::Addc | Opcode::Subc | Opcode::Madc)
-}
-
-/// The instruction that may read a carry flag which the template has not set.
-fn carry_in<'b>(body: &'b Body<'_>) -> Option<&'b Instruction> {
-    let uses = firsts(body.fragment.body(), None, |it| reads_carry(it) || it.has("cc"));
-    uses.instructions.into_iter().find(|it| reads_carry(it))
-}
-
-fn carry_out<'b>(body: &'b Body<'_>) -> Option<&'b Instruction> {
-    body.instructions().iter().rfind(|instruction| instruction.has("cc"))
-}
-
-/// Makes one report for each chain of statements that hand the flag on.
-fn carries(unit: &Unit<'_>, faults: &mut Vec<Fault>) {
-    let body = |index: usize| unit.asms[index].valid_body();
-    let readers: FxHashMap<usize, &Instruction> =
-        (0..unit.asms.len()).filter_map(|index| Some((index, carry_in(body(index)?)?))).collect();
-    let mut chains: Vec<Vec<usize>> = Vec::new();
-    for sequence in unit.sequences.iter().filter(|_| !readers.is_empty()) {
-        let mut current: Option<usize> = None;
-        for step in sequence {
-            let sets = body(step.asm).and_then(carry_out).is_some();
-            match (readers.contains_key(&step.asm), current) {
-                (true, Some(chain)) => chains[chain].push(step.asm),
-                (false, _) if sets => {
-                    current = Some(chains.len());
-                    chains.push(vec![step.asm]);
-                }
-                _ => {}
-            }
-        }
-    }
-    chains.retain(|chain| chain.len() > 1);
-    let chained: FxHashSet<usize> = chains.iter().flatten().copied().collect();
-    chains
-        .extend((0..unit.asms.len()).filter(|it| readers.contains_key(it) && !chained.contains(it)).map(|it| vec![it]));
-
-    let is_ever_set = unit.asms.iter().any(|asm| asm.valid_body().is_none_or(|body| carry_out(body).is_some()));
-    for chain in chains {
-        let (first, reader) = (chain[0], chain[chain.len().min(2) - 1]);
-        let (Some(readers_body), Some(read)) = (body(reader), readers.get(&reader)) else { continue };
-        let origin = readers_body.origin(read.span);
-        if !is_ever_set && unit.function(&unit.asms[reader]).is_some_and(|it| it.is_reached_by_kernel) {
-            let fault = fault(Severity::Warning, "nothing sets the carry flag").at(origin, "this reads it");
-            faults.push(fault.help("add `.cc` to the instruction whose carry is wanted"));
-            continue;
-        }
-        let movable: Vec<&Asm<'_>> =
-            chain.iter().map(|&it| &unit.asms[it]).filter(|it| !it.statement.is_volatile()).collect();
-        let setter = body(first).filter(|_| first != reader).and_then(|body| Some(body.origin(carry_out(body)?.span)));
-        let fault = fault(warning_if(!movable.is_empty()), "the carry flag is shared between asm statements")
-            .at(origin, "the compiler does not know that this depends on another statement")
-            .and_at(setter, "the flag is set here");
-        faults.push(keep_in_order(fault, &movable, "join the statements into one"));
-    }
 }
