@@ -1,5 +1,6 @@
 //! `asm-syntax`: a statement that nvcc cannot read, or a template that is not valid PTX.
 
+use warpcheck_ptx::Opcode;
 use warpcheck_report::{Rule, Severity};
 
 use crate::body::Body;
@@ -143,8 +144,7 @@ fn invalid_ptx(statement: &Statement<'_>, body: &Body<'_>) -> Vec<Fault> {
                 .help("add `;`")
                 .fix([statement.insert_after(&origin, ";")]);
         }
-        let names_instruction = body.template.text[it.span.range()].contains('.');
-        match statement.tokens[0].is_versioned && names_instruction && !help.starts_with("did you mean") {
+        match statement.tokens[0].is_versioned && may_be_newer(&body.template.text[it.span.range()], &help) {
             true => Fault::new(Rule::AsmSyntax, Severity::Note, &it.message)
                 .at(origin, "the `#if` around this may select a newer PTX"),
             false => error(&it.message).at(origin, ""),
@@ -152,6 +152,15 @@ fn invalid_ptx(statement: &Statement<'_>, body: &Body<'_>) -> Vec<Fault> {
         .help(help)
     };
     errors.map(fault).collect()
+}
+
+/// Whether faulty text may be an instruction that a later PTX adds, rather than a slip for one that exists.
+fn may_be_newer(text: &str, help: &str) -> bool {
+    let Some((first, _)) = text.split_once('.') else { return false };
+    let Some(nearest) = help.strip_prefix("did you mean `") else { return true };
+    // A new `mbarrier.x` is no slip for `barrier`.
+    let is_family = Opcode::ALL.iter().any(|it| it.name().split_once('.').is_some_and(|(family, _)| family == first));
+    is_family && !nearest.starts_with(first) && !nearest.starts_with('.')
 }
 
 /// A statement may open a scope for another to close.
