@@ -80,13 +80,14 @@ impl Trail {
         }
     }
 
-    /// Returns whether the access counts as strong. A plain one does where the cluster has read strongly, and so come
-    /// after the atomics that it saw: the last block to count itself may reset the counter with a plain store.
+    /// Returns whether the access counts as strong. A plain store does where the cluster has read strongly, and so come
+    /// after the atomics that it saw: the last block to count itself may reset the counter.
     #[inline(never)]
     fn observe(&mut self, stamp: Stamp, pattern: Pattern<'_>) -> bool {
         let mut words = pattern.pieces().flat_map(|piece| words_of(piece.start..piece.end));
         if stamp.reach < Reach::Gpu {
-            return words.all(|(word, bits)| self.observed.get(&word).is_some_and(|seen| bits & !seen == 0));
+            return stamp.writes()
+                && words.all(|(word, bits)| self.observed.get(&word).is_some_and(|seen| bits & !seen == 0));
         }
         if stamp.observes() {
             words.for_each(|(word, bits)| *self.observed.entry(word).or_default() |= bits);

@@ -140,11 +140,17 @@ fn missing_barrier(
     let [first, second] = sites.map(|site| line(kernel, site));
     let place = match sites[0] > sites[1] {
         _ if first == second => format!("between the two accesses at {first}"),
+        _ if distance == Reach::Gpu => format!("between {first} and {second}"),
         true => format!("after {first} and before the loop comes round to {second}"),
         false => format!("after {first} and before {second}"),
     };
     let atomically = if first == second { "update it atomically, or " } else { "" };
+    let features = kernel.features();
     match distance {
+        Reach::Gpu if features.fences && !features.grid_fences && !features.async_proxy => format!(
+            "no fence of this kernel reaches another block: if a flag or lock is meant to come {place}, use \
+             `__threadfence()` before it is set and after it is read, not `__threadfence_block()`"
+        ),
         Reach::Gpu => format!(
             "no barrier spans blocks: {atomically}split the kernel {place}, or put {barrier} there in a cooperative \
              launch; a flag or lock orders blocks only with `__threadfence()` before it is set and after it is read"
@@ -153,7 +159,7 @@ fn missing_barrier(
             "{atomically}put {barrier} {place}, or `__syncwarp()` if only lanes of one warp share the data; shuffles \
              and votes order no memory"
         ),
-        Reach::Block if kernel.features().partial_barriers => format!(
+        Reach::Block if features.partial_barriers => format!(
             "{atomically}put {barrier} {place}; a named barrier or mbarrier orders only the threads that arrive at it, \
              so call `__syncwarp()` before one lane arrives for its warp"
         ),

@@ -60,6 +60,11 @@ impl<'a, 'm> Builder<'a, 'm> {
         self.kernel.features
     }
 
+    /// The instructions that are written after this one.
+    pub fn following(&self) -> &'m [Instruction] {
+        &self.plan.function.instructions[self.instruction.index() + 1..]
+    }
+
     /// Whether any instruction reads the register.
     pub fn is_read(&self, register: RegId) -> bool {
         self.plan.is_read[register.index()]

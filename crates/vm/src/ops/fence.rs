@@ -38,6 +38,24 @@ pub(super) fn strength(instruction: &Instruction) -> Strength {
     }
 }
 
+/// A plain load that gives a compare-and-swap loop its first guess counts as relaxed. The CUDA programming guide builds
+/// new atomics that way, and a stale guess only costs a round.
+pub(super) fn load_strength(load: &Instruction, following: &[Instruction]) -> Strength {
+    const LOOP_LENGTH: usize = 64;
+    let (Strength::Weak, [guess, address]) = (strength(load), &load.operands[..]) else { return strength(load) };
+    let mut copies = vec![guess];
+    for instruction in following.iter().take(LOOP_LENGTH) {
+        match (instruction.opcode, &instruction.operands[..]) {
+            (Opcode::Mov, [to, from]) if copies.contains(&from) => copies.push(to),
+            (Opcode::Atom, [_, target, compared, _]) if target == address && copies.contains(&compared) => {
+                return Strength::Strong(Order::Relaxed, scope(instruction).unwrap_or(Scope::Gpu));
+            }
+            _ => {}
+        }
+    }
+    Strength::Weak
+}
+
 pub(super) fn is_proxy(instruction: &Instruction) -> bool {
     instruction.modifiers.iter().any(|word| word.starts_with("proxy"))
 }

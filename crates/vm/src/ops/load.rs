@@ -70,7 +70,7 @@ pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) ->
     let is_plain = extensions.is_empty() && (ty.bytes() >= 4 || (results.len() == 1 && !ty.is_signed()));
     let load = Load {
         address,
-        strength: fence::strength(instruction),
+        strength: fence::load_strength(instruction, builder.following()),
         parts,
         is_signed: ty.is_signed(),
         extensions,
