@@ -28,6 +28,7 @@ unsafe impl Send for Bytes {}
 // SAFETY: as above.
 unsafe impl Sync for Bytes {}
 
+const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 impl Bytes {
@@ -35,7 +36,7 @@ impl Bytes {
         if len >= HUGE_PAGE {
             return Bytes::map(0, len, 0);
         }
-        let layout = Layout::from_size_align(len.max(1), 16).ok()?;
+        let layout = Layout::from_size_align(len.max(1), CACHE_LINE).ok()?;
         // SAFETY: the layout's size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
         Some(Bytes { start, len, owner: Owner::Heap(layout) })

@@ -5,6 +5,7 @@
 
 mod half;
 mod level;
+mod mask;
 mod registers;
 mod row;
 

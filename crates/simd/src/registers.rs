@@ -1,6 +1,6 @@
 //! A warp's register file.
 
-use crate::{ALL_LANES, Lanes, Row};
+use crate::{ALL_LANES, Lanes, Level, Row};
 
 /// The index of a row in the register file.
 ///
@@ -30,11 +30,22 @@ pub struct Registers {
     mask: Row,
     rows: Vec<Row>,
     active: Lanes,
+    level: Level,
 }
 
 impl Registers {
     pub fn new(rows: usize) -> Self {
-        Self { mask: Row::from_lanes(ALL_LANES), rows: vec![Row::ZERO; rows], active: ALL_LANES }
+        Self::with_level(rows, Level::PORTABLE)
+    }
+
+    pub fn with_level(rows: usize, level: Level) -> Self {
+        Self { mask: Row::splat(u32::MAX), rows: vec![Row::ZERO; rows], active: ALL_LANES, level }
+    }
+
+    /// The lanes in which a predicate holds, active or not.
+    #[inline(always)]
+    pub fn lanes_where(&self, predicate: Slot) -> Lanes {
+        self.level.lanes_of(self.get(predicate))
     }
 
     #[inline(always)]
@@ -52,7 +63,7 @@ impl Registers {
     pub fn activate(&mut self, lanes: Lanes) {
         if self.active != lanes {
             self.active = lanes;
-            self.mask = Row::from_lanes(lanes);
+            self.level.spread(lanes, &mut self.mask);
         }
     }
 
@@ -64,8 +75,8 @@ impl Registers {
     /// Writes the active lanes.
     #[inline(always)]
     pub fn set(&mut self, slot: Slot, value: Row) {
-        let row = &mut self.rows[slot.index()];
-        if self.active == ALL_LANES { *row = value } else { row.blend(&value, &self.mask) }
+        // With a test for a full warp here, the compiler sends the value through the stack.
+        self.rows[slot.index()].blend(&value, &self.mask);
     }
 
     /// A whole row, whichever lanes are active.

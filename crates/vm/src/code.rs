@@ -47,11 +47,13 @@ impl Predicate {
     /// The lanes in which it holds, active or not.
     #[inline(always)]
     pub fn lanes(self, registers: &Registers) -> Lanes {
-        let set = registers.get(self.slot).lanes();
+        let set = registers.lanes_where(self.slot);
         if self.negated { !set } else { set }
     }
 }
 
+/// The plain tag makes dispatch cheaper.
+#[repr(u8)]
 pub(crate) enum Action {
     Compute(Kernel),
     /// Runs for whichever lanes are here.
@@ -62,7 +64,7 @@ pub(crate) enum Action {
     Barrier(Box<BarrierOp>),
     Jump(Pc),
     /// `brx.idx`
-    Switch(Slot, Vec<Pc>),
+    Switch(Slot, Box<[Pc]>),
     /// The one back edge of a loop.
     Latch(Box<Latch>),
     Call(Box<Call>),

@@ -1,9 +1,12 @@
 //! What an operation can reach while it runs.
 
+use std::cell::RefCell;
+
 use warpcheck_events::{ClusterObserver, Site, Threads};
 use warpcheck_report::{Finding, Location, Unsupported};
 use warpcheck_simd::{Lanes, Registers, Row, Slot};
 
+use crate::access::Habit;
 use crate::code::Pc;
 use crate::faults::Fault;
 use crate::launch::Launched;
@@ -17,6 +20,8 @@ pub(crate) struct Cx<'a> {
     pub launch: &'a Launched,
     pub cluster: &'a mut Cluster,
     pub warp: &'a mut Warp,
+    /// The block's, by address operand. They lie outside the cluster so that one can be borrowed while it is.
+    pub habits: &'a [RefCell<Habit>],
     pub pc: Pc,
 }
 
@@ -35,22 +40,6 @@ impl<'a> Cx<'a> {
     #[inline(always)]
     pub fn first_lane(&self) -> usize {
         first_lane(self.lanes())
-    }
-
-    #[inline(always)]
-    pub fn registers(&mut self) -> &mut Registers {
-        &mut self.warp.registers
-    }
-
-    /// Runs `body` with only those of the active lanes that are in `lanes`, if there are any.
-    #[inline(always)]
-    pub fn with_lanes(&mut self, lanes: Lanes, body: impl FnOnce(&mut Self)) {
-        let active = self.lanes();
-        if active & lanes != 0 {
-            self.warp.registers.activate(active & lanes);
-            body(self);
-            self.warp.registers.activate(active);
-        }
     }
 
     /// One lane of a 32-bit register.

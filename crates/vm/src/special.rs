@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use warpcheck_events::Dim3;
-use warpcheck_simd::{LANES, Registers, Row};
+use warpcheck_simd::{LANES, Registers, Row, Slot};
 
 use crate::access::{RANK_SHIFT, SHARED_START};
 use crate::launch::Launched;
@@ -101,7 +101,7 @@ impl Invariant {
         matches!(self, Invariant::Special(Special::Block | Special::Cluster | Special::Multiprocessor, _))
     }
 
-    fn value(self, launch: &Launched, seat: &Seat, lane: usize) -> u64 {
+    pub fn value(self, launch: &Launched, seat: &Seat, lane: usize) -> u64 {
         let geometry = &launch.geometry;
         let (special, index) = match self {
             Invariant::Constant(value) => return value,
@@ -156,24 +156,20 @@ impl Invariant {
     }
 
     /// Fills the `rows` rows at `slot`.
-    #[inline(always)]
-    pub fn fill(
-        self,
-        registers: &mut Registers,
-        slot: warpcheck_simd::Slot,
-        rows: usize,
-        launch: &Launched,
-        seat: &Seat,
-    ) {
-        let varies = matches!(self, Invariant::Special(Special::Thread | Special::Lane | Special::LaneMask, _));
-        let first = self.value(launch, seat, 0);
-        for word in 0..rows {
-            let part = |value: u64| value.unbounded_shr(32 * word as u32) as u32;
-            *registers.row_mut(slot.word(word)) = match varies {
-                true => Row::from_fn(|lane| part(self.value(launch, seat, lane))),
-                false => Row::splat(part(first)),
-            };
+    pub fn fill(self, registers: &mut Registers, slot: Slot, rows: usize, launch: &Launched, seat: &Seat) {
+        if matches!(self, Invariant::Special(Special::Thread | Special::Lane | Special::LaneMask, _)) {
+            fill(registers, slot, rows, |lane| self.value(launch, seat, lane));
+        } else {
+            let value = self.value(launch, seat, 0);
+            fill(registers, slot, rows, |_| value);
         }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn fill(registers: &mut Registers, slot: Slot, rows: usize, value: impl Fn(usize) -> u64) {
+    for word in 0..rows {
+        *registers.row_mut(slot.word(word)) = Row::from_fn(|lane| value(lane).unbounded_shr(32 * word as u32) as u32);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Turns addresses into places in memory, or into faults.
 //!
-//! Each address operand remembers the object that it last reached. If all the active lanes lie in that object again,
-//! one test admits the warp (`shape`). Otherwise the lanes are looked up (`resolve`), and any that reach nothing are
-//! explained (`diagnose`) and then skipped or redirected, so that the fault has no echo.
+//! Each address operand remembers the object that it last reached, and how its lanes lay. If they all lie in that
+//! object again, one test admits the warp (`shape`). Otherwise the lanes are looked up (`resolve`), and any that reach
+//! nothing are explained (`diagnose`) and then skipped or redirected, so that the fault has no echo.
 //!
 //! Instructions use [`Address::visit`] for a fixed size in each lane, and [`Address::range`] for a run of bytes.
 
@@ -29,7 +29,7 @@ pub(crate) use local::{Local, Word};
 pub(crate) use payload::Payload;
 pub(crate) use reach::Reach;
 pub(crate) use runs::are_defined;
-pub(crate) use shape::Layout;
+pub(crate) use shape::{Habit, Layout};
 
 use crate::context::Cx;
 
@@ -137,18 +137,19 @@ impl Address {
     /// Lanes that fault are reported and left out. Unless a piece has all the active lanes, it is scattered.
     #[inline(always)]
     pub fn visit(&self, cx: &mut Cx<'_>, size: u32, intent: Intent, mut body: impl FnMut(&mut Cx<'_>, &Piece)) {
-        let mut piece = Piece::EMPTY;
-        let mut others = Vec::new();
-        let window = cx.cluster.memory.window(cx.warp.block, self.index);
-        if !self.classify(&cx.warp.registers, window, size, &mut piece) {
-            others = self.locate(cx, size, intent);
-            let Some(first) = others.pop() else { return };
-            piece = first;
-        }
-        loop {
-            body(cx, &piece);
-            let Some(next) = others.pop() else { return };
-            piece = next;
+        let (usual, others);
+        let pieces = match self.admit(cx, size) {
+            Some(piece) => {
+                usual = piece;
+                std::slice::from_ref(&*usual)
+            }
+            None => {
+                others = self.locate(cx, size, intent);
+                &others[..]
+            }
+        };
+        for piece in pieces {
+            body(cx, piece);
         }
     }
 

@@ -9,7 +9,6 @@ use warpcheck_memory::{Allocation, Bytes, Kind};
 use super::{Piece, Target};
 use crate::launch::Launched;
 
-/// Past this many, the allocations that earlier clusters reached are let go.
 const ALLOCATIONS_KEPT: usize = 1024;
 
 /// The addresses at which an operand reaches one object.
@@ -24,7 +23,7 @@ pub(super) struct Window {
 }
 
 impl Window {
-    const CLOSED: Window = Window { start: 0, size: 0, target: Target::Parameters, base: 0, object: 0 };
+    pub const CLOSED: Window = Window { start: 0, size: 0, target: Target::Parameters, base: 0, object: 0 };
 
     #[inline(always)]
     pub fn holds(&self, address: u64, len: u64) -> bool {
@@ -65,13 +64,19 @@ impl Reach {
         }
     }
 
-    /// Readies it for another cluster. Shared memory is zeroed, so a run does not depend on which came before.
-    pub fn reset(&mut self, launch: &Launched) {
-        if self.allocations.len() > ALLOCATIONS_KEPT {
+    /// Lets go of the allocations that earlier clusters reached, if there are many. Their targets are then void.
+    pub fn forget_if_crowded(&mut self) -> bool {
+        let is_crowded = self.allocations.len() > ALLOCATIONS_KEPT;
+        if is_crowded {
             self.allocations.clear();
             self.indices.clear();
             self.windows.fill(Window::CLOSED);
         }
+        is_crowded
+    }
+
+    /// Readies it for another cluster. Shared memory is zeroed, so a run does not depend on which came before.
+    pub fn reset(&mut self, launch: &Launched) {
         for Shared { data, states, defined_to } in &mut self.shared {
             for object in launch.shared.iter().filter(|object| object.size > 0) {
                 data.fill(object.offset as usize, object.size as usize, 0);

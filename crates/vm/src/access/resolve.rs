@@ -142,9 +142,9 @@ fn sharing(cx: &Cx<'_>, window: &Window, lanes: Lanes) -> Lanes {
 }
 
 impl Address {
-    /// The pieces of the active lanes' access, lowest lanes last.
+    /// The pieces of the active lanes' access, lowest lanes first.
     #[inline(never)]
-    pub(super) fn locate(&self, cx: &mut Cx<'_>, size: u32, intent: Intent) -> Vec<Piece> {
+    pub fn locate(&self, cx: &mut Cx<'_>, size: u32, intent: Intent) -> Vec<Piece> {
         let mut pieces = Vec::new();
         let mut left = cx.lanes();
         while left != 0 {
@@ -162,7 +162,6 @@ impl Address {
             left &= !if is_whole { lanes } else { self.collect(cx, attempt, &window, lanes, &mut pieces) };
             pieces.extend(is_whole.then_some(piece));
         }
-        pieces.reverse();
         pieces
     }
 

@@ -1,11 +1,13 @@
 //! Admits a whole warp's access with one test of its bounds.
 
+use std::cell::RefMut;
+
 use warpcheck_events::Shape;
 use warpcheck_simd::{LANES, Lanes, Registers, Row};
 
 use super::reach::Window;
 use super::{Address, Piece};
-use crate::context::first_lane;
+use crate::context::{Cx, first_lane};
 
 pub(super) const HALF: usize = LANES / 2;
 /// The lanes of a piece lie within this many bytes.
@@ -37,7 +39,70 @@ fn last_lane(lanes: Lanes) -> usize {
     (lanes | 1).ilog2() as usize
 }
 
+/// An address operand's last access. Most repeat its pattern of lanes at another place in the same object.
+pub(crate) struct Habit {
+    piece: Piece,
+    window: Window,
+    size: u32,
+}
+
+impl Default for Habit {
+    fn default() -> Habit {
+        Habit { piece: Piece::EMPTY, window: Window::CLOSED, size: 0 }
+    }
+}
+
 impl Address {
+    /// The whole access as one piece, if it stays within the object that this operand last reached.
+    #[inline(always)]
+    pub fn admit<'a>(&self, cx: &Cx<'a>, size: u32) -> Option<RefMut<'a, Piece>> {
+        let mut habit = cx.habits[self.index].borrow_mut();
+        let is_admitted = self.repeats(&cx.warp.registers, &mut habit, size) || self.relearn(cx, &mut habit, size);
+        is_admitted.then(|| RefMut::map(habit, |habit| &mut habit.piece))
+    }
+
+    /// Moves the habit's piece to where the lanes are now, if their pattern is the same and they are in bounds.
+    #[inline(always)]
+    fn repeats(&self, registers: &Registers, habit: &mut Habit, size: u32) -> bool {
+        let Habit { piece, window, .. } = habit;
+        if piece.lanes != registers.active() || habit.size != size {
+            return false;
+        }
+        let (mask, low, first) = (registers.mask(), registers.get(self.base), first_lane(piece.lanes));
+        let (least, span) = (low[first].wrapping_sub(piece.offsets[first]), piece.end - piece.base);
+        let mut strays = Row::from_fn(|lane| low[lane].wrapping_sub(least) ^ piece.offsets[lane]);
+        let mut address: u64 = least.wrapping_add(self.offset as u32).into();
+        if self.heeds_upper_half() {
+            let high = registers.get(self.base.word(1));
+            strays = Row::from_fn(|lane| strays[lane] | (high[lane] ^ high[first]));
+            address = (u64::from(high[first]) << 32 | u64::from(least)).wrapping_add_signed(self.offset);
+            if u64::from(least) + span > 1 << 32 {
+                return false;
+            }
+        }
+        // The span fitted last time, so the subtraction cannot wrap.
+        let within = address.wrapping_sub(window.start);
+        let fits = within <= window.size - span && address as u32 & (size - 1) == 0;
+        if !fits || Row::from_fn(|lane| strays[lane] & mask[lane]).any_bits() != 0 {
+            return false;
+        }
+        let base = window.base + within;
+        if let Layout::Uniform(starts) | Layout::Contiguous(starts) = &mut piece.layout {
+            starts.iter_mut().for_each(|start| *start = start.wrapping_add(base.wrapping_sub(piece.base) as usize));
+        }
+        (piece.base, piece.end) = (base, base + span);
+        true
+    }
+
+    #[inline(never)]
+    fn relearn(&self, cx: &Cx<'_>, habit: &mut Habit, size: u32) -> bool {
+        (habit.window, habit.size, habit.piece.lanes) = (*cx.cluster.memory.window(cx.warp.block, self.index), size, 0);
+        cx.kernel().image.level.run(
+            #[inline(always)]
+            || self.classify(&cx.warp.registers, &habit.window, size, &mut habit.piece),
+        )
+    }
+
     /// Fills in `piece` if every active lane is aligned and inside `window`.
     #[inline(always)]
     pub(super) fn classify(&self, registers: &Registers, window: &Window, size: u32, piece: &mut Piece) -> bool {

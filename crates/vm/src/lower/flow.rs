@@ -71,7 +71,7 @@ pub(super) fn lay_out(builder: &mut Builder<'_, '_>) {
     for (pc, targets) in labels.wanted {
         let mut targets = targets.iter().map(|label| labels.placed[label]);
         match &mut builder.kernel.ops[pc].action {
-            Action::Switch(_, table) => table.extend(targets),
+            Action::Switch(_, table) => *table = targets.collect(),
             jump => *jump = Action::Jump(targets.next().unwrap_or_default()),
         }
     }
@@ -108,7 +108,7 @@ fn lay_out_block(builder: &mut Builder<'_, '_>, labels: &mut Labels, next: Optio
             (Opcode::Brx, ..)
                 if let Some(Ok(index)) = instruction.operands.first().map(|it| builder.control(it, Type::U32)) =>
             {
-                labels.wanted.push((builder.emit(Action::Switch(index, Vec::new()), guard), targets));
+                labels.wanted.push((builder.emit(Action::Switch(index, Box::default()), guard), targets));
             }
             (Opcode::Ret, ..) => _ = builder.emit(leave(builder), guard),
             _ => {

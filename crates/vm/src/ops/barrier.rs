@@ -1,7 +1,7 @@
 //! A block's barriers and the cluster's. Lanes only sign in here; the scheduler counts them and lets them go.
 
 use warpcheck_events::{Barrier, Order, Scope};
-use warpcheck_ptx::{Instruction, Opcode, Type};
+use warpcheck_ptx::{Instruction, Opcode, Operand, Type};
 use warpcheck_simd::{LANES, Slot};
 
 use super::fence;
@@ -21,6 +21,7 @@ pub(crate) enum BarrierOp {
 
 pub(crate) struct Named {
     id: Slot,
+    has_constant_id: bool,
     /// In threads. Without one, the barrier is for the whole block.
     pub count: Option<Slot>,
     pub mode: Mode,
@@ -74,6 +75,7 @@ fn named(builder: &mut Builder<'_, '_>, instruction: &Instruction) -> Result<Nam
     let [id, count @ ..] = operands else { return builder.refuse() };
     Ok(Named {
         id: builder.control(id, Type::U32)?,
+        has_constant_id: matches!(id, Operand::Immediate(_)),
         count: count.first().map(|count| builder.control(count, Type::U32)).transpose()?,
         mode: if instruction.has("arrive") { Mode::Arrive } else { Mode::Wait },
         is_aligned: instruction.opcode == Opcode::Bar || instruction.has("aligned"),
@@ -87,6 +89,7 @@ impl BarrierOp {
     pub fn arrive(&self, cx: &mut Cx<'_>) -> std::result::Result<(), Stop> {
         let lanes = cx.lanes();
         match *self {
+            BarrierOp::Named(ref named) if named.has_constant_id => return named.sign_in(cx),
             BarrierOp::Named(ref named) => {
                 return for_each_group(
                     cx,

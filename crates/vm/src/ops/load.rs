@@ -3,7 +3,7 @@
 use warpcheck_events::{AccessKind, Strength};
 use warpcheck_memory::Bytes;
 use warpcheck_ptx::Instruction;
-use warpcheck_simd::{Row, Slot, each_lane};
+use warpcheck_simd::{Level, Row, Slot, each_lane};
 
 use super::{elements, fence};
 use crate::access::rows::{self, MOST_BYTES};
@@ -45,6 +45,7 @@ macro_rules! by_size {
 pub(super) use by_size;
 
 struct Load {
+    level: Level,
     address: Address,
     strength: Strength,
     parts: Vec<Part>,
@@ -69,6 +70,7 @@ pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) ->
     }
     let is_plain = extensions.is_empty() && (ty.bytes() >= 4 || (results.len() == 1 && !ty.is_signed()));
     let load = Load {
+        level: builder.level(),
         address,
         strength: fence::load_strength(instruction, builder.following()),
         parts,
@@ -83,11 +85,13 @@ struct Sized<const SIZE: usize, const WORDS: usize>(Load);
 
 impl<const SIZE: usize, const WORDS: usize> Execute for Sized<SIZE, WORDS> {
     fn execute(&self, cx: &mut Cx<'_>) -> std::result::Result<(), Stop> {
-        cx.kernel().image.level.run(
+        self.0.level.run(
             #[inline(always)]
-            || self.run(cx),
-        );
-        Ok(())
+            || {
+                self.run(cx);
+                Ok(())
+            },
+        )
     }
 }
 
@@ -95,31 +99,15 @@ impl<const SIZE: usize, const WORDS: usize> Sized<SIZE, WORDS> {
     #[inline(always)]
     fn run(&self, cx: &mut Cx<'_>) {
         let Sized(load) = self;
-        // A lane that faults gets a defined zero.
-        let mut words = [Row::ZERO; WORDS];
-        load.address.visit(
-            cx,
-            SIZE as u32,
-            Intent::Read,
-            #[inline(always)]
-            |cx, piece| {
-                let is_usual = piece.lanes == cx.lanes() && load.strength == Strength::Weak;
-                match cx.cluster.memory.data(piece.target) {
-                    Some(data) if is_usual && !cx.cluster.changes.is_watched() => {
-                        words = rows::gather::<SIZE, WORDS>(data, piece);
-                        cx.announce(piece, load.manner(SIZE), None);
-                        if cx.launch.settings.track_undefined && cx.cluster.memory.doubtful_states(piece).is_some() {
-                            self.check_states(cx, piece);
-                        }
-                    }
-                    _ => {
-                        let mut carefully = words;
-                        load.fetch(cx, piece, SIZE, &mut carefully);
-                        words = carefully;
-                    }
-                }
-            },
-        );
+        let Some(piece) = load.address.admit(cx, SIZE as u32) else {
+            let pieces = load.address.locate(cx, SIZE as u32, Intent::Read);
+            return load.run_any(cx, &pieces, SIZE);
+        };
+        let is_usual = load.strength == Strength::Weak && !cx.cluster.changes.is_watched();
+        let Some(data) = cx.cluster.memory.data(piece.target).filter(|_| is_usual) else {
+            return load.run_any(cx, std::slice::from_ref(&piece), SIZE);
+        };
+        let words = rows::gather::<SIZE, WORDS>(data, &piece);
         if load.is_plain {
             for word in 0..WORDS {
                 cx.warp.registers.set(load.parts[word].slot, words[word]);
@@ -127,6 +115,10 @@ impl<const SIZE: usize, const WORDS: usize> Sized<SIZE, WORDS> {
         } else {
             load.distribute(cx, &{ words });
         }
+        if cx.launch.settings.track_undefined && cx.cluster.memory.doubtful_states(&piece).is_some() {
+            self.check_states(cx, &piece);
+        }
+        cx.announce(&piece, load.manner(SIZE), None);
     }
 
     #[inline(never)]
@@ -159,8 +151,22 @@ impl Load {
         Manner { kind: AccessKind::Read, strength: self.strength, asynchronous: None, size: size as u32 }
     }
 
-    /// The general case: any target, any strength, and some of the lanes.
+    /// The general case: any targets, any strength, and lanes that fault, which get a defined zero.
     #[inline(never)]
+    fn run_any(&self, cx: &mut Cx<'_>, pieces: &[Piece], size: usize) {
+        self.level.run(
+            #[inline(always)]
+            || {
+                let words = &mut [Row::ZERO; 4][..size.div_ceil(4)];
+                for piece in pieces {
+                    self.fetch(cx, piece, size, words);
+                }
+                self.distribute(cx, words);
+            },
+        );
+    }
+
+    #[inline(always)]
     fn fetch(&self, cx: &mut Cx<'_>, piece: &Piece, size: usize, words: &mut [Row]) {
         let is_local = matches!(piece.target, Target::Local(_));
         if let (true, Layout::Uniform([address, other])) = (is_local, piece.layout)
@@ -189,6 +195,7 @@ impl Load {
     }
 
     /// All the lanes read one local address.
+    #[inline(always)]
     fn fetch_local(&self, cx: &mut Cx<'_>, piece: &Piece, address: u32, size: usize, words: &mut [Row]) {
         let (shift, bits) = (8 * (address % 4), u32::MAX >> (32 - 8 * size.min(4)));
         let mut missing = 0;

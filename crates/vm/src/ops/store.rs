@@ -2,7 +2,7 @@
 
 use warpcheck_events::{AccessKind, Strength};
 use warpcheck_ptx::Instruction;
-use warpcheck_simd::{Lanes, Row, each_lane};
+use warpcheck_simd::{Lanes, Level, Row, each_lane};
 
 use super::load::{Part, by_size};
 use super::{elements, fence};
@@ -13,6 +13,7 @@ use crate::lower::{Builder, Result};
 use crate::undefined::Use;
 
 struct Store {
+    level: Level,
     address: Address,
     strength: Strength,
     parts: Vec<Part>,
@@ -30,7 +31,8 @@ pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) ->
         parts.extend(Part::of_element(builder.data(value, ty)?, index, ty.bytes() as usize));
     }
     let (strength, is_scalar) = (fence::strength(instruction), values.len() == 1);
-    let store = Store { address, strength, parts, is_scalar, is_plain: is_scalar || ty.bytes() >= 4 };
+    let store =
+        Store { level: builder.level(), address, strength, parts, is_scalar, is_plain: is_scalar || ty.bytes() >= 4 };
     by_size!(ty.bytes() as usize * values.len(), Sized(store), builder.refuse())
 }
 
@@ -38,11 +40,13 @@ struct Sized<const SIZE: usize, const WORDS: usize>(Store);
 
 impl<const SIZE: usize, const WORDS: usize> Execute for Sized<SIZE, WORDS> {
     fn execute(&self, cx: &mut Cx<'_>) -> std::result::Result<(), Stop> {
-        cx.kernel().image.level.run(
+        self.0.level.run(
             #[inline(always)]
-            || self.run(cx),
-        );
-        Ok(())
+            || {
+                self.run(cx);
+                Ok(())
+            },
+        )
     }
 }
 

@@ -18,6 +18,8 @@ use crate::ops::barrier::{BARRIERS, BarrierOp, Mode, Named, Reduction};
 #[derive(Default)]
 pub(crate) struct BlockBarriers {
     live_warps: usize,
+    /// A bit for each barrier at which a warp has arrived.
+    open: u32,
     pub(super) named: [Phase; BARRIERS],
 }
 
@@ -33,7 +35,9 @@ pub(super) struct Phase {
 impl BlockBarriers {
     pub(super) fn reset(&mut self, warps: usize) {
         self.live_warps = warps;
-        self.named.iter_mut().for_each(|phase| (phase.arrived_warps, phase.count) = (0, None));
+        for id in each_lane(std::mem::take(&mut self.open)) {
+            (self.named[id].arrived_warps, self.named[id].count) = (0, None);
+        }
     }
 
     pub fn has_exited(&self) -> bool {
@@ -67,7 +71,7 @@ impl Resident {
         let rank = warp.block;
         if warp.live == 0 {
             self.cluster.blocks[rank].live_warps -= 1;
-            for id in 0..BARRIERS {
+            for id in each_lane(self.cluster.blocks[rank].open) {
                 self.complete_named(launch, rank, id);
             }
         } else if let Some(&Wait { key: id, .. }) = warp.waiting.first()
@@ -88,6 +92,7 @@ impl Resident {
         let Some(named) = named_at(launch, pc) else { return };
         let cx = &mut self.context(launch, index, pc);
         let (block, count) = (cx.warp.block, named.count.map(|count| cx.word(count, first_lane(lanes))));
+        cx.cluster.blocks[block].open |= 1 << id;
         let phase = &mut cx.cluster.blocks[block].named[id as usize];
         let expected = phase.count;
         phase.count = expected.or(count);
@@ -120,6 +125,7 @@ impl Resident {
         if !self.cluster.blocks[block].is_complete(id) {
             return;
         }
+        self.cluster.blocks[block].open &= !(1 << id);
         let phase = &mut self.cluster.blocks[block].named[id];
         let mut waiters = std::mem::take(&mut phase.waiters);
         let is_whole_block = phase.count.take().is_none();

@@ -1,5 +1,6 @@
 //! One resident cluster: its blocks' shared memory, and the turns that its warps take.
 
+use std::cell::RefCell;
 use std::sync::atomic::Ordering;
 
 use warpcheck_events::ClusterObserver;
@@ -9,13 +10,13 @@ use super::barriers::BlockBarriers;
 use super::spin::Changes;
 use super::{Warp, interpreter};
 use crate::Failure;
-use crate::access::{LOCAL_START, Reach};
+use crate::access::{Habit, LOCAL_START, Reach};
 use crate::context::{Cx, Stop};
 use crate::faults::Faults;
 use crate::launch::Launched;
 use crate::ops::asynchronous::mbarrier::Mbarriers;
 use crate::ops::call;
-use crate::special::Seat;
+use crate::special::{Seat, fill};
 use crate::undefined::Origins;
 
 /// How much polling a cluster may do before the others get a turn.
@@ -49,6 +50,8 @@ pub(super) struct Resident {
     pub cluster: Cluster,
     /// Block after block.
     pub warps: Vec<Warp>,
+    /// For each block, one for each address operand.
+    habits: Vec<Box<[RefCell<Habit>]>>,
     order: Vec<usize>,
     shuffler: Option<fastrand::Rng>,
 }
@@ -70,7 +73,7 @@ impl Resident {
         let mut warps = Vec::new();
         for rank in 0..blocks {
             for index in 0..geometry.warps_per_block() {
-                let mut warp = Warp::new(kernel.rows, rank, index);
+                let mut warp = Warp::new(kernel, rank, index);
                 let seat = Seat { cluster: 0, rank, block: geometry.block_index(0, rank), warp: index };
                 for &(slot, rows, invariant) in &kernel.invariants {
                     invariant.fill(&mut warp.registers, slot, rows, launch, &seat);
@@ -94,12 +97,16 @@ impl Resident {
             is_barrier_open: false,
             patience: 0,
         };
-        Resident { cluster, order: (0..warps.len()).collect(), warps, shuffler: None }
+        let habits = (0..blocks).map(|_| (0..kernel.address_operands).map(|_| RefCell::default()).collect()).collect();
+        Resident { cluster, habits, order: (0..warps.len()).collect(), warps, shuffler: None }
     }
 
     pub fn start(&mut self, launch: &Launched, index: u64) {
         let (kernel, geometry, cluster) = (&launch.kernel, launch.geometry, &mut self.cluster);
         (cluster.index, cluster.is_barrier_open) = (index, false);
+        if cluster.memory.forget_if_crowded() {
+            self.habits.iter_mut().flatten().for_each(|habit| *habit.get_mut() = Habit::default());
+        }
         cluster.memory.reset(launch);
         cluster.mbarriers.reset();
         cluster.origins.reset();
@@ -121,15 +128,16 @@ impl Resident {
                     cluster.blocks[rank].reset(warps.len());
                     let seat = Seat { cluster: index, rank, block: geometry.block_index(index, rank), warp: 0 };
                     for &(slot, rows, invariant) in kernel.invariants.iter().filter(|it| it.2.depends_on_cluster()) {
-                        warps
-                            .iter_mut()
-                            .for_each(|warp| invariant.fill(&mut warp.registers, slot, rows, launch, &seat));
+                        let value = invariant.value(launch, &seat, 0);
+                        for warp in &mut *warps {
+                            fill(&mut warp.registers, slot, rows, |_| value);
+                        }
                     }
                     for warp in warps {
                         let missing = ((warp.index + 1) * LANES).saturating_sub(threads);
                         warp.start(kernel.entry().entry, ALL_LANES >> missing);
                         call::open_frame(
-                            &mut Cx { launch, cluster, warp, pc: kernel.entry().entry },
+                            &mut Cx { launch, cluster, warp, habits: &[], pc: kernel.entry().entry },
                             kernel.entry(),
                             LOCAL_START,
                         );
@@ -190,6 +198,7 @@ impl Resident {
 
     #[inline(always)]
     pub fn context<'a>(&'a mut self, launch: &'a Launched, warp: usize, pc: usize) -> Cx<'a> {
-        Cx { launch, cluster: &mut self.cluster, warp: &mut self.warps[warp], pc }
+        let warp = &mut self.warps[warp];
+        Cx { launch, cluster: &mut self.cluster, habits: &self.habits[warp.block], warp, pc }
     }
 }

@@ -3,7 +3,7 @@
 use warpcheck_simd::{Lanes, each_lane};
 
 use super::warp::Group;
-use crate::code::{Action, Op, Pc};
+use crate::code::{Action, Op};
 use crate::context::{Cx, Stop};
 use crate::ops::{call, collective};
 use crate::undefined;
@@ -12,40 +12,44 @@ pub(super) fn run_warp(cx: &mut Cx<'_>) -> Result<(), Stop> {
     while let Some(Group { pc, lanes }) = cx.warp.resting.pop() {
         cx.warp.schedule(pc, lanes);
     }
-    cx.kernel().image.level.run(
-        #[inline(always)]
-        || {
-            while let Some(group) = cx.warp.runnable.pop() {
-                run_group(cx, group)?;
-                if cx.warp.spins.is_turn_over() {
-                    break;
-                }
-            }
-            Ok(())
-        },
-    )
+    while let Some(group) = cx.warp.runnable.pop() {
+        run_group(cx, group)?;
+        if cx.warp.spins.is_turn_over() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// Runs lanes until they part, stop, or catch up with others.
 #[inline(always)]
 fn run_group(cx: &mut Cx<'_>, Group { mut pc, lanes }: Group) -> Result<(), Stop> {
     let ops = &cx.kernel().ops[..];
-    let others = cx.warp.runnable.last().map_or(Pc::MAX, |group| group.pc);
+    let before_others = &ops[..cx.warp.runnable.last().map_or(ops.len(), |group| group.pc)];
     cx.warp.spins.note_running(lanes, &cx.cluster.changes);
     cx.warp.registers.activate(lanes);
     let mut executed = 0;
     let result = loop {
-        if pc >= others {
+        let Some(op) = before_others.get(pc) else {
             cx.warp.schedule(pc, lanes);
             break Ok(());
-        }
-        let op = &ops[pc];
+        };
         executed += u64::from(op.weight);
         let is_tracked = cx.warp.undefined.may_touch(op.touches);
-        if let (Action::Compute(kernel), None, false) = (&op.action, op.guard, is_tracked) {
-            kernel(&mut cx.warp.registers);
-            pc += 1;
-            continue;
+        if !is_tracked && op.guard.is_none() {
+            if let Action::Compute(kernel) = &op.action {
+                kernel(&mut cx.warp.registers);
+                pc += 1;
+                continue;
+            }
+            if let Action::Run(action) = &op.action {
+                cx.pc = pc;
+                if let Err(stop) = action.execute(cx) {
+                    break Err(stop);
+                }
+                pc += 1;
+                continue;
+            }
         }
 
         cx.pc = pc;
@@ -80,7 +84,7 @@ fn run_group(cx: &mut Cx<'_>, Group { mut pc, lanes }: Group) -> Result<(), Stop
 }
 
 /// Runs an operation that leaves its lanes together.
-#[inline(always)]
+#[inline(never)]
 pub(crate) fn perform(cx: &mut Cx<'_>, op: &Op, is_tracked: bool) -> Result<(), Stop> {
     let marks = if is_tracked { undefined::before(cx, op) } else { None };
     match &op.action {
@@ -95,7 +99,7 @@ pub(crate) fn perform(cx: &mut Cx<'_>, op: &Op, is_tracked: bool) -> Result<(), 
 }
 
 /// Runs an operation that decides where the active lanes go next.
-#[inline(always)]
+#[inline(never)]
 fn transfer(cx: &mut Cx<'_>, op: &Op, is_tracked: bool) -> Result<(), Stop> {
     let lanes = cx.lanes();
     if is_tracked {
@@ -104,9 +108,15 @@ fn transfer(cx: &mut Cx<'_>, op: &Op, is_tracked: bool) -> Result<(), Stop> {
     match &op.action {
         Action::Compute(_) | Action::Run(_) => cx.warp.schedule(cx.pc + 1, lanes),
         Action::Jump(target) => cx.warp.schedule(*target, lanes),
-        Action::Latch(latch) => latch.pass(cx),
+        Action::Latch(latch) => cx.kernel().image.level.run(
+            #[inline(always)]
+            || latch.pass(cx),
+        ),
         Action::Barrier(barrier) => barrier.arrive(cx)?,
-        Action::Collective(collective) => collective.arrive(cx),
+        Action::Collective(collective) => cx.kernel().image.level.run(
+            #[inline(always)]
+            || collective.arrive(cx),
+        ),
         Action::Aligned(_) => {
             cx.warp.wait(cx.pc, lanes, 0);
             run_aligned(cx, cx.warp.live)?;

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use warpcheck_simd::{Lanes, Registers};
 
 use super::spin::Spins;
+use crate::Kernel;
 use crate::access::Local;
 use crate::code::Pc;
 use crate::ops::call::Calls;
@@ -51,10 +52,10 @@ pub(crate) struct Warp {
 }
 
 impl Warp {
-    pub(super) fn new(rows: usize, block: usize, index: usize) -> Warp {
+    pub(super) fn new(kernel: &Kernel, block: usize, index: usize) -> Warp {
         Warp {
-            registers: Registers::new(rows),
-            undefined: Undefined::new(rows),
+            registers: Registers::with_level(kernel.rows, kernel.image.level),
+            undefined: Undefined::new(kernel.rows),
             local: Local::default(),
             calls: Calls::default(),
             in_flight: InFlight::default(),

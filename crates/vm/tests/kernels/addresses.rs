@@ -12,7 +12,7 @@ fn global_bounds() {
         .reports(OutOfBounds, "2 threads of k, first thread (30,0,0)");
     kernel("st.u32 [zero+«-4¦0»], 1; //!").reports(OutOfBounds, "4 bytes before its start");
     kernel("mov.u32 %r1, «-1¦1»; mad.wide.u32 %rd1, %r1, 4, in; ld.global.u32 %r0, [%rd1]; //!")
-        .reports(OutOfBounds, "argument 2");
+        .reports(OutOfBounds, "negative index");
     kernel("mov.u64 %rd1, «64¦in»; ld.global.u32 %r0, [%rd1]; //!").reports(OutOfBounds, "null pointer");
 }
 
@@ -28,7 +28,8 @@ fn a_bad_load_gives_zero_and_the_rest_of_the_warp_goes_on() {
 
 #[test]
 fn shared_bounds_hold_even_inside_a_neighbour() {
-    let overrun = |offset| kernel(&format!("st.shared.u32 [b], 0; mov.u32 %r1, a; st.shared.u32 [%r1+«{offset}¦124»], 1; //!"));
+    let overrun =
+        |offset| kernel(&format!("st.shared.u32 [b], 0; mov.u32 %r1, a; st.shared.u32 [%r1+«{offset}¦124»], 1; //!"));
     for offset in [128, 1152, -4] {
         overrun(offset).after(TILES).reports(OutOfBounds, "128-byte shared array `a`");
     }
@@ -46,13 +47,16 @@ fn local_constant_and_parameter_bounds() {
          st.local.u32 [%rd1+«16¦12»], 1; //!",
     )
     .reports(OutOfBounds, "16-byte local array");
-    kernel("ld.const.u32 %r0, [table+«8¦4»]; //!").after(".const .u32 table[2] = {5, 6};").reports(OutOfBounds, "`table`");
+    kernel("ld.const.u32 %r0, [table+«8¦4»]; //!")
+        .after(".const .u32 table[2] = {5, 6};")
+        .reports(OutOfBounds, "`table`");
     kernel("mov.u64 %rd1, p4; ld.param.u32 %r1, [%rd1+«8¦4»]; //!").reports(OutOfBounds, "40 bytes of parameters");
 }
 
 #[test]
 fn freed_memory() {
-    kernel("ld.global.u32 %r0, [«freed¦in»+8]; //!\n st.global.u32 [«freed¦zero»], 1;").reports(UseAfterFree, "offset 8");
+    kernel("ld.global.u32 %r0, [«freed¦in»+8]; //!\n st.global.u32 [«freed¦zero»], 1;")
+        .reports(UseAfterFree, "offset 8");
 }
 
 #[test]

@@ -30,7 +30,8 @@ fn recursion_to_different_depths() {
 
 #[test]
 fn endless_recursion_overflows_the_stack() {
-    let function = ".func (.reg .b32 r) down(.reg .b32 n) { .local .b8 room[4096]; .reg .pred more; st.local.u8 [room], 1;
+    let function =
+        ".func (.reg .b32 r) down(.reg .b32 n) { .local .b8 room[4096]; .reg .pred more; st.local.u8 [room], 1;
         mov.u32 r, 0; setp.ne.u32 more, n, 0; sub.u32 n, n, «0¦1»; @more call (r), down, (n); //!
         ret; }";
     kernel("mov.u32 %r1, 3; call (%r0), down, (%r1);").after(function).reports(Trap, "stack overflow");
@@ -89,5 +90,8 @@ fn printf() {
     .threads(2)
     .outcome();
     assert_eq!(outcome.findings, []);
-    assert_eq!(String::from_utf8(outcome.stdout).unwrap(), "+00   2.2 ffffffffffffffff hi %q%\n+01   2.2 ffffffffffffffff hi %q%\n");
+    assert_eq!(
+        String::from_utf8(outcome.stdout).unwrap(),
+        "+00   2.2 ffffffffffffffff hi %q%\n+01   2.2 ffffffffffffffff hi %q%\n"
+    );
 }

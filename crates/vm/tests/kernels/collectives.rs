@@ -7,7 +7,8 @@ use crate::harness::kernel;
 #[test]
 fn results() {
     kernel("shfl.sync.down.b32 %r0, tid, 3, 0x181f, -1;").gives(|lane| if lane % 8 < 5 { lane + 3 } else { lane });
-    kernel("shfl.sync.up.b32 %r1|%p1, tid, 2, 0, -1; selp.u32 %r0, %r1, 99, %p1;").gives(|lane| lane.checked_sub(2).unwrap_or(99));
+    kernel("shfl.sync.up.b32 %r1|%p1, tid, 2, 0, -1; selp.u32 %r0, %r1, 99, %p1;")
+        .gives(|lane| lane.checked_sub(2).unwrap_or(99));
     kernel("setp.lt.u32 %p1, tid, 4; vote.sync.ballot.b32 %r0, !%p1, -1;").threads(20).gives(|_| 0xffff0);
     kernel("shr.u32 %r1, tid, 3; match.any.sync.b32 %r0, %r1, -1;").gives(|lane| 0xff << (lane & 24));
     kernel("sub.u32 %r1, 9, tid; redux.sync.min.s32 %r0, %r1, -1;").gives(|_| -22i32 as u32);
@@ -26,7 +27,8 @@ fn lanes_meet_from_both_sides_of_a_branch() {
 
 #[test]
 fn each_group_has_its_own_mask() {
-    kernel("and.b32 %r1, tid, 24; shl.b32 %r1, 0xff, %r1; redux.sync.add.u32 %r0, tid, %r1;").gives(|lane| 8 * (lane & 24) + 28);
+    kernel("and.b32 %r1, tid, 24; shl.b32 %r1, 0xff, %r1; redux.sync.add.u32 %r0, tid, %r1;")
+        .gives(|lane| 8 * (lane & 24) + 28);
 }
 
 #[test]

@@ -62,7 +62,9 @@ fn a_lock_within_a_warp_and_across_blocks() {
         "SPIN: atom.acquire.gpu.cas.b32 %r1, [zero], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra SPIN;
          ld.u32 %r0, [zero+4]; add.u32 %r1, %r0, 1; st.u32 [zero+4], %r1; st.release.gpu.u32 [zero], 0;",
     );
-    locked.clone().threads(64).blocks(3).gives(|id| id);
+    let mut turns = locked.threads(64).blocks(3).results();
+    turns.sort_unstable();
+    assert_eq!(turns, (0..192).collect::<Vec<_>>());
 }
 
 #[test]
@@ -89,7 +91,8 @@ fn hangs() {
 
 #[test]
 fn a_long_loop_is_no_hang() {
-    kernel("LOOP: ld.volatile.u32 %r1, [zero]; add.u32 %r0, %r0, 1; setp.lt.u32 %p1, %r0, 30000; @%p1 bra LOOP;").gives(|_| 30000);
+    kernel("LOOP: ld.volatile.u32 %r1, [zero]; add.u32 %r0, %r0, 1; setp.lt.u32 %p1, %r0, 30000; @%p1 bra LOOP;")
+        .gives(|_| 30000);
 }
 
 #[test]
@@ -97,6 +100,8 @@ fn an_unsupported_instruction_matters_only_if_it_runs() {
     let counter = kernel("setp.lt.u32 %p1, tid, «1¦0»; @%p1 mov.u32 %r0, %pm0;");
     let outcome = counter.outcome();
     assert!(outcome.findings.is_empty());
-    assert!(matches!(outcome.failure, Some(Failure::Unsupported(it)) if it.message.contains("%pm0") && !it.locations.is_empty()));
+    assert!(
+        matches!(outcome.failure, Some(Failure::Unsupported(it)) if it.message.contains("%pm0") && !it.locations.is_empty())
+    );
     counter.gives(|_| 0);
 }

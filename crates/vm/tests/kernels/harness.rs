@@ -36,7 +36,13 @@ pub struct Kernel {
 
 pub fn kernel(body: &str) -> Kernel {
     let geometry = Geometry { grid: Dim3::ONE, cluster: Dim3::ONE, block: Dim3([32, 1, 1]) };
-    Kernel { declarations: String::new(), body: body.into(), geometry, dynamic_shared: 0, settings: Settings::default() }
+    Kernel {
+        declarations: String::new(),
+        body: body.into(),
+        geometry,
+        dynamic_shared: 0,
+        settings: Settings::default(),
+    }
 }
 
 impl Kernel {
@@ -69,14 +75,20 @@ impl Kernel {
     }
 
     fn text(&self, variant: usize) -> String {
-        let whole = format!(".version 8.3\n.target sm_90\n.address_size 64\n{}{PROLOGUE}{}{EPILOGUE}", self.declarations, self.body);
+        let whole = format!(
+            ".version 8.3\n.target sm_90\n.address_size 64\n{}{PROLOGUE}{}{EPILOGUE}",
+            self.declarations, self.body
+        );
         let pieces = whole.split(['«', '»']).enumerate();
-        pieces.map(|(index, piece)| if index % 2 == 0 { piece } else { piece.split('¦').nth(variant).unwrap() }).collect()
+        pieces
+            .map(|(index, piece)| if index % 2 == 0 { piece } else { piece.split('¦').nth(variant).unwrap() })
+            .collect()
     }
 
     fn launch(&self, text: &str, level: Level) -> (Outcome, Vec<u32>) {
         let memory = Arc::new(Memory::default());
-        let buffers = [(); 5].map(|()| memory.allocate(Kind::Device, 4 * WORDS as u64, None, Origin::default()).unwrap());
+        let buffers =
+            [(); 5].map(|()| memory.allocate(Kind::Device, 4 * WORDS as u64, None, Origin::default()).unwrap());
         (0..WORDS).for_each(|index| buffers[1].write(4 * index, &(index as u32).to_le_bytes()));
         buffers[2].define(0, 4 * WORDS);
         memory.free(buffers[4].region.base, &[Kind::Device], Origin::default()).unwrap();

@@ -7,8 +7,15 @@ use crate::harness::kernel;
 fn random_patterns_agree_with_a_loop() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..150 {
-        let (ty, size, value) =
-            random.choice([("u8", 1, "%r5"), ("u16", 2, "%r5"), ("u32", 4, "%r5"), ("v2.u32", 8, "{%r6, %r5}"), ("v4.u32", 16, "{%r6, %r7, %r8, %r5}")]).unwrap();
+        let (ty, size, value) = random
+            .choice([
+                ("u8", 1, "%r5"),
+                ("u16", 2, "%r5"),
+                ("u32", 4, "%r5"),
+                ("v2.u32", 8, "{%r6, %r5}"),
+                ("v4.u32", 16, "{%r6, %r7, %r8, %r5}"),
+            ])
+            .unwrap();
         let space = random.choice(["global", "shared", "local"]).unwrap();
         let pattern = |random: &mut fastrand::Rng| {
             let any = random.u32(..);
@@ -24,7 +31,11 @@ fn random_patterns_agree_with_a_loop() {
                  mad.wide.u32 %rd2, %r1, {size}, %rd1;"
             )
         };
-        let base = if space == "global" { "mov.u64 %rd1, zero;".into() } else { format!(".{space} .align 16 .b8 cells[2048]; mov.u64 %rd1, cells;") };
+        let base = if space == "global" {
+            "mov.u64 %rd1, zero;".into()
+        } else {
+            format!(".{space} .align 16 .b8 cells[2048]; mov.u64 %rd1, cells;")
+        };
         let body = format!(
             "{base} mov.u64 %rd2, 0;
              CLEAR: add.u64 %rd3, %rd1, %rd2; st.{space}.v2.u64 [%rd3], {{0, 0}}; add.u64 %rd2, %rd2, 16;

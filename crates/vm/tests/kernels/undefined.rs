@@ -18,11 +18,15 @@ fn memory_that_nothing_wrote() {
     kernel("ld.global.u32 %r1, [«fresh¦in»+8]; //!\n add.u32 %r0, %r1, 1;").reports(UninitMemory, "offset 8");
     kernel("red.global.add.u32 [«fresh¦zero»], 1; //!").reports(UninitMemory, "atomically");
     for space in ["shared", "local"] {
-        let body = format!(".{space} .u32 cell; «¦st.{space}.u32 [cell], 1;» ld.{space}.u32 %r1, [cell]; //!\n neg.s32 %r0, %r1;");
+        let body = format!(
+            ".{space} .u32 cell; «¦st.{space}.u32 [cell], 1;» ld.{space}.u32 %r1, [cell]; //!\n neg.s32 %r0, %r1;"
+        );
         kernel(&body).reports(UninitMemory, space);
     }
-    kernel(".shared .u32 cell; «¦st.shared.u32 [cell], 0;» red.shared.add.u32 [cell], 1; //!\n ld.shared.u32 %r0, [cell];")
-        .reports(UninitMemory, "`cell`");
+    kernel(
+        ".shared .u32 cell; «¦st.shared.u32 [cell], 0;» red.shared.add.u32 [cell], 1; //!\n ld.shared.u32 %r0, [cell];",
+    )
+    .reports(UninitMemory, "`cell`");
 }
 
 #[test]
