@@ -20,7 +20,7 @@ mod spots;
 
 use std::ops::Range;
 
-use warpcheck_events::{Access, AccessKind, Async, Rewrites, Strength};
+use warpcheck_events::{Access, AccessKind, Async, Rewrites, Shape, Strength};
 use warpcheck_ptx::{RegId, Space};
 use warpcheck_simd::{Lanes, Row, Slot};
 
@@ -29,7 +29,7 @@ pub(crate) use local::{Local, Word};
 pub(crate) use payload::Payload;
 pub(crate) use reach::Reach;
 pub(crate) use runs::are_defined;
-pub(crate) use shape::{Habit, Layout};
+pub(crate) use shape::Habit;
 
 use crate::context::Cx;
 
@@ -100,7 +100,7 @@ pub(crate) struct Piece {
     pub base: u64,
     /// Just past the last byte.
     pub end: u64,
-    pub layout: Layout,
+    pub shape: Shape,
     /// For shared memory, the index of the object.
     pub object: u32,
     /// A misaligned access is reported, and then made as written.
@@ -114,7 +114,7 @@ impl Piece {
         lanes: 0,
         base: 0,
         end: 0,
-        layout: Layout::Scattered,
+        shape: Shape::Scattered,
         object: 0,
         is_aligned: true,
     };
@@ -204,7 +204,7 @@ impl Cx<'_> {
             base: piece.base,
             offsets: &piece.offsets,
             end: piece.end,
-            shape: piece.layout.shape(),
+            shape: piece.shape,
             rewrites: stored.as_ref().map(|stored| stored as &dyn Rewrites),
         });
     }

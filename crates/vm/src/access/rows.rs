@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use warpcheck_events::Rewrites;
+use warpcheck_events::{Rewrites, Shape};
 use warpcheck_memory::Bytes;
 use warpcheck_simd::{LANES, Row, each_lane};
 
 use super::shape::HALF;
-use super::{Layout, Piece, Reach};
+use super::{Piece, Reach};
 
 /// The most that one lane moves at once.
 pub(crate) const MOST_BYTES: usize = 32;
@@ -36,18 +36,18 @@ fn pack<const SIZE: usize, const WORDS: usize>(words: &[Row; WORDS], lane: usize
 #[inline(always)]
 pub(crate) fn gather<const SIZE: usize, const WORDS: usize>(bytes: &Bytes, piece: &Piece) -> [Row; WORDS] {
     let mut words = [Row::ZERO; WORDS];
-    match piece.layout {
-        Layout::Uniform(starts) => {
-            let values: [[u8; SIZE]; 2] = [bytes.get(starts[0]), bytes.get(starts[1])];
+    match piece.shape {
+        Shape::Uniform(starts) => {
+            let values: [[u8; SIZE]; 2] = [bytes.get(starts[0] as usize), bytes.get(starts[1] as usize)];
             for half in 0..2 {
                 for lane in 0..HALF {
                     unpack(&mut words, half * HALF + lane, values[half]);
                 }
             }
         }
-        Layout::Contiguous(starts) if bytes.holds(starts[0], HALF * SIZE) && bytes.holds(starts[1], HALF * SIZE) => {
+        Shape::Contiguous(starts) if bytes.holds(starts[0].max(starts[1]) as usize, HALF * SIZE) => {
             for half in 0..2 {
-                let values: [[u8; SIZE]; HALF] = bytes.get(starts[half]);
+                let values: [[u8; SIZE]; HALF] = bytes.get(starts[half] as usize);
                 for lane in 0..HALF {
                     unpack(&mut words, half * HALF + lane, values[lane]);
                 }
@@ -67,7 +67,7 @@ pub(crate) fn gather<const SIZE: usize, const WORDS: usize>(bytes: &Bytes, piece
 #[inline(always)]
 pub(crate) fn scatter<const SIZE: usize, const WORDS: usize>(bytes: &Bytes, piece: &Piece, words: &[Row; WORDS]) {
     let mut left = piece.lanes;
-    if let Layout::Contiguous(starts) = piece.layout {
+    if let Shape::Contiguous(starts) = piece.shape {
         for half in 0..2 {
             let whole = 0xffff << (half * HALF);
             if left & whole == whole {
@@ -75,7 +75,7 @@ pub(crate) fn scatter<const SIZE: usize, const WORDS: usize>(bytes: &Bytes, piec
                 for lane in 0..HALF {
                     values[lane] = pack(words, half * HALF + lane);
                 }
-                bytes.put(starts[half], values);
+                bytes.put(starts[half] as usize, values);
                 left &= !whole;
             }
         }

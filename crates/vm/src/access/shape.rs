@@ -13,27 +13,6 @@ pub(super) const HALF: usize = LANES / 2;
 /// The lanes of a piece lie within this many bytes.
 pub(super) const SPAN: u32 = 1 << 31;
 
-/// Blocks that are 16 threads wide are common, so each half of the warp has a start of its own.
-#[derive(Clone, Copy)]
-pub(crate) enum Layout {
-    /// The lanes of each half are at this offset.
-    Uniform([usize; 2]),
-    /// The lanes of each half follow each other from this offset. Where lanes are inactive, it may be out of bounds.
-    Contiguous([usize; 2]),
-    Scattered,
-}
-
-impl Layout {
-    #[inline(always)]
-    pub(super) fn shape(self) -> Shape {
-        match self {
-            Layout::Uniform([low, high]) => Shape::Uniform([low as u64, high as u64]),
-            Layout::Contiguous([low, high]) => Shape::Contiguous([low as u64, high as u64]),
-            Layout::Scattered => Shape::Scattered,
-        }
-    }
-}
-
 #[inline(always)]
 fn last_lane(lanes: Lanes) -> usize {
     (lanes | 1).ilog2() as usize
@@ -87,8 +66,8 @@ impl Address {
             return false;
         }
         let base = window.base + within;
-        if let Layout::Uniform(starts) | Layout::Contiguous(starts) = &mut piece.layout {
-            starts.iter_mut().for_each(|start| *start = start.wrapping_add(base.wrapping_sub(piece.base) as usize));
+        if let Shape::Uniform(starts) | Shape::Contiguous(starts) = &mut piece.shape {
+            starts.iter_mut().for_each(|start| *start = start.wrapping_add(base.wrapping_sub(piece.base)));
         }
         (piece.base, piece.end) = (base, base + span);
         true
@@ -148,12 +127,12 @@ impl Address {
         let base = window.base + (address - window.start);
         let start_of = |end: u32, lane: usize, half: usize| {
             let lanes_before = lane.wrapping_sub(half * HALF);
-            (base as usize + (end - least) as usize).wrapping_sub(lanes_before.wrapping_mul(stride as usize))
+            (base + u64::from(end - least)).wrapping_sub((lanes_before as u64).wrapping_mul(stride.into()))
         };
-        piece.layout = match stride {
-            _ if !is_regular => Layout::Scattered,
-            0 => Layout::Uniform([start_of(ends[0], first, 0), start_of(ends[2], upper_first, 1)]),
-            _ => Layout::Contiguous([start_of(ends[0], first, 0), start_of(ends[2], upper_first, 1)]),
+        piece.shape = match stride {
+            _ if !is_regular => Shape::Scattered,
+            0 => Shape::Uniform([start_of(ends[0], first, 0), start_of(ends[2], upper_first, 1)]),
+            _ => Shape::Contiguous([start_of(ends[0], first, 0), start_of(ends[2], upper_first, 1)]),
         };
         piece.offsets = Row::from_fn(|lane| at(lane).wrapping_sub(least) & mask[lane]);
         (piece.target, piece.object, piece.lanes) = (window.target, window.object, lanes);

@@ -3,13 +3,13 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use warpcheck_alu::atomic::Update;
-use warpcheck_events::{AccessKind, Strength};
+use warpcheck_events::{AccessKind, Shape, Strength};
 use warpcheck_memory::Bytes;
 use warpcheck_ptx::{Instruction, Opcode, Operand, Type};
 use warpcheck_simd::{Lanes, Registers, Row, Slot, each_lane};
 
 use super::{elements, fence};
-use crate::access::{Address, Intent, Layout, Manner, Piece, Spot, Target};
+use crate::access::{Address, Intent, Manner, Piece, Spot, Target};
 use crate::code::{Action, Execute};
 use crate::context::{Cx, Stop, first_lane};
 use crate::lower::{Builder, Result};
@@ -126,7 +126,7 @@ impl Atomic {
             for (lanes, kind) in [(piece.lanes & !failed, self.kind), (failed, AccessKind::Read)] {
                 if lanes != 0 {
                     cx.announce(
-                        &Piece { lanes, layout: Layout::Scattered, ..piece.clone() },
+                        &Piece { lanes, shape: Shape::Scattered, ..piece.clone() },
                         Manner { kind, ..manner },
                         None,
                     );

@@ -1,13 +1,13 @@
 //! `ld` and `ldu`.
 
-use warpcheck_events::{AccessKind, Strength};
+use warpcheck_events::{AccessKind, Shape, Strength};
 use warpcheck_memory::Bytes;
 use warpcheck_ptx::Instruction;
 use warpcheck_simd::{Level, Row, Slot, each_lane};
 
 use super::{elements, fence};
 use crate::access::rows::{self, MOST_BYTES};
-use crate::access::{Address, Intent, Layout, Manner, Piece, Target};
+use crate::access::{Address, Intent, Manner, Piece, Target};
 use crate::code::{Action, Execute};
 use crate::context::{Cx, Stop};
 use crate::lower::{Builder, Result};
@@ -169,7 +169,7 @@ impl Load {
     #[inline(always)]
     fn fetch(&self, cx: &mut Cx<'_>, piece: &Piece, size: usize, words: &mut [Row]) {
         let is_local = matches!(piece.target, Target::Local(_));
-        if let (true, Layout::Uniform([address, other])) = (is_local, piece.layout)
+        if let (true, Shape::Uniform([address, other])) = (is_local, piece.shape)
             && address == other
         {
             return self.fetch_local(cx, piece, address as u32, size, words);

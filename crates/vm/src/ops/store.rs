@@ -1,12 +1,12 @@
 //! `st`.
 
-use warpcheck_events::{AccessKind, Strength};
+use warpcheck_events::{AccessKind, Shape, Strength};
 use warpcheck_ptx::Instruction;
 use warpcheck_simd::{Lanes, Level, Row, each_lane};
 
 use super::load::{Part, by_size};
 use super::{elements, fence};
-use crate::access::{Address, Intent, Layout, Manner, Piece, Target, Word, rows};
+use crate::access::{Address, Intent, Manner, Piece, Target, Word, rows};
 use crate::code::{Action, Execute};
 use crate::context::{Cx, Stop};
 use crate::lower::{Builder, Result};
@@ -104,7 +104,7 @@ impl Store {
     /// The general case: any target and any strength.
     #[inline(never)]
     fn put(&self, cx: &mut Cx<'_>, piece: &Piece, size: usize, words: &[Row]) {
-        if let (Target::Local(_), Layout::Uniform([address, other])) = (piece.target, piece.layout)
+        if let (Target::Local(_), Shape::Uniform([address, other])) = (piece.target, piece.shape)
             && address == other
         {
             let (shift, active) = (8 * (address % 4), cx.warp.registers.mask());
