@@ -93,7 +93,7 @@ impl fmt::Display for Region {
         };
         match &self.name {
             Some(name) => write!(f, "the {}-byte {kind} `{name}`", self.size),
-            None => write!(f, "a {}-byte {kind}", self.size),
+            None => write!(f, "the {}-byte {kind}", self.size),
         }
     }
 }

@@ -217,7 +217,7 @@ impl Attempt<'_> {
         match &self.operand.bounds {
             Some(Bounds::Frame(array)) => {
                 let key = format!("local array at {} in {}", array.start, cx.kernel().function_at(cx.pc).name);
-                self.overrun(offset, size, &format!("a {size}-byte local array"), key)
+                self.overrun(offset, size, &format!("the {size}-byte local array"), key)
             }
             _ => self
                 .overrun(offset, size, &format!("the thread's {size}-byte stack"), "local memory".into())

@@ -99,7 +99,7 @@ fn truncated_pointers() {
     kernel("and.b64 %rd1, in, «0xffffff80¦-128»;\n ld.global.u32 %r0, [%rd1+4]; //!")
         .reports(TruncatedPointer, "the upper half is lost here");
     kernel("«cvt.u32.u64 %r1, in; cvt.s64.s32 %rd1, %r1¦mov.u64 %rd1, in»; ld.u32 %r0, [%rd1]; //!")
-        .reports(TruncatedPointer, "offset 0 of a 4096-byte device allocation");
+        .reports(TruncatedPointer, "offset 0 of the 4096-byte device allocation");
 }
 
 #[test]
