@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use warpcheck_events::{ClusterObserver, Site, Threads};
 use warpcheck_report::{Finding, Location, Unsupported};
-use warpcheck_simd::{Lanes, Registers, Row, Slot};
+use warpcheck_simd::{Lanes, Row, Slot};
 
 use crate::access::Habit;
 use crate::code::Pc;
@@ -40,6 +40,17 @@ impl<'a> Cx<'a> {
     #[inline(always)]
     pub fn first_lane(&self) -> usize {
         first_lane(self.lanes())
+    }
+
+    /// Runs `body` with only those of the active lanes that are in `lanes`, if there are any.
+    #[inline(always)]
+    pub fn with_lanes(&mut self, lanes: Lanes, body: impl FnOnce(&mut Self)) {
+        let active = self.lanes();
+        if active & lanes != 0 {
+            self.warp.registers.activate(active & lanes);
+            body(self);
+            self.warp.registers.activate(active);
+        }
     }
 
     /// One lane of a 32-bit register.
