@@ -1,17 +1,43 @@
 //! Facts about PTX functions. Each analysis returns a table and leaves the module alone.
 
+mod access;
+mod affine;
+mod bits;
 mod calls;
 mod cfg;
 mod definitions;
+mod dominators;
+mod facts;
+mod flow;
+mod inline;
 mod liveness;
 mod loops;
+mod pointers;
 mod provenance;
 mod spin;
+mod ssa;
+mod terms;
+mod traffic;
+mod trial;
+mod uniformity;
 
+pub use access::Access;
+pub use affine::{Affine, Multiples};
+pub use bits::{Bits, KnownBits};
 pub use calls::CallGraph;
 pub use cfg::{Block, BlockId, Cfg};
 pub use definitions::Definitions;
+pub use dominators::Dominators;
+pub use facts::Facts;
+pub use flow::Flow;
+pub use inline::{Inlined, Origin};
 pub use liveness::Liveness;
 pub use loops::{Loop, LoopNest};
+pub use pointers::{Form, Pointer, Pointers};
 pub use provenance::{Pointee, Provenance};
 pub use spin::Spin;
+pub use ssa::{Merge, Source, Ssa, ValueId};
+pub use terms::{AddressOperand, Node, Operation, Term, TermId, Terms, mask, signed};
+pub use traffic::{WarpAddresses, Wavefronts, sectors};
+pub use trial::{Doubt, Reach, Round, Sampled, Thread, Trial, Visit};
+pub use uniformity::Uniformity;
