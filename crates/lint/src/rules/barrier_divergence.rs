@@ -1,0 +1,205 @@
+//! Finds a branch that sends the threads of a block to different aligned barriers, or to different rounds of one.
+//!
+//! Threads that exit instead are no fault, and neither are barriers with a thread count.
+
+use smallvec::SmallVec;
+use warpcheck_analysis::{BlockId, Doubt, Operation, Term, TermId, Thread, Trial};
+use warpcheck_ptx::{InstId, Instruction, Opcode};
+use warpcheck_report::{Rule, Severity};
+
+use crate::out::Out;
+use crate::routine::{Routine, thread_name};
+use crate::survey::{WARP, edges_of_block, intended_block, largest_block};
+
+/// Sets are cut to this size, in a way that keeps equal sets equal.
+const MOST_STOPS: usize = 8;
+
+/// A barrier, and whether the way to it starts a new round of a loop around it.
+type Stop = (InstId, bool);
+type Stops = SmallVec<[Stop; 2]>;
+
+/// A branch whose two ways lead to different barriers.
+struct Parting {
+    block: BlockId,
+    condition: TermId,
+    /// One that only some threads come to.
+    barrier: InstId,
+    other: InstId,
+    /// Whether each way has a barrier of its own, so that the code expects threads on both.
+    is_two_sided: bool,
+}
+
+/// What a trial finds at a parting.
+#[derive(Clone, Default)]
+struct Outcome {
+    may_part: bool,
+    /// Two threads that it is known to separate.
+    witness: Option<([Thread; 2], Doubt)>,
+}
+
+pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
+    let own: Vec<_> = (0..routine.flow.cfg.blocks.len() as u32).map(|it| first_barrier(routine, BlockId(it))).collect();
+    if own.iter().all(Option::is_none) {
+        return;
+    }
+    let next = next_barriers(routine, &own);
+    let partings: Vec<_> = routine.flow.nest.order.iter().filter_map(|&block| parting(routine, &next, block)).collect();
+    if partings.is_empty() {
+        return;
+    }
+    // With nothing to go by, a block that needs barriers is taken to have a second warp.
+    let intended = intended_block(routine).unwrap_or(WARP + 1).min(largest_block(routine));
+    let likely = try_out(routine, &partings, intended);
+    let possible = try_out(routine, &partings, largest_block(routine));
+    let proofs = partings.iter().enumerate().filter_map(|(index, parting)| {
+        Some((parting, likely[index].witness.or(possible[index].witness.filter(|_| parting.is_two_sided))?))
+    });
+    // Once threads are out of step, every later barrier is too. So there is one report for a routine.
+    if let Some((parting, (threads, doubt))) = proofs.min_by_key(|(_, (_, doubt))| *doubt != Doubt::NONE) {
+        let is_size_known = routine.flow.function.tuning.required_threads.is_some();
+        let is_certain = doubt == Doubt::NONE && (parting.is_two_sided || threads[1].index[0] < WARP || is_size_known);
+        report(routine, out, parting, if is_certain { Severity::Error } else { Severity::Warning }, Some(threads));
+    } else if let Some((parting, _)) = partings.iter().zip(&possible).find(|(_, outcome)| outcome.may_part)
+        && is_by_index(routine, parting)
+    {
+        report(routine, out, parting, Severity::Note, None);
+    }
+}
+
+fn is_whole_block_barrier(instruction: &Instruction) -> bool {
+    let is_aligned =
+        instruction.opcode == Opcode::Bar || (instruction.opcode == Opcode::Barrier && instruction.has("aligned"));
+    is_aligned && !instruction.has("arrive") && instruction.operands.len() == if instruction.has("red") { 3 } else { 1 }
+}
+
+fn first_barrier(routine: &Routine<'_>, block: BlockId) -> Option<InstId> {
+    routine.flow.instructions(block).find(|&id| is_whole_block_barrier(routine.flow.instruction(id)))
+}
+
+/// For each block, the barriers that a thread which enters it may come to first.
+fn next_barriers(routine: &Routine<'_>, own: &[Option<InstId>]) -> Vec<Stops> {
+    let flow = &routine.flow;
+    let mut next: Vec<Stops> = own.iter().map(|barrier| barrier.map(|it| (it, false)).into_iter().collect()).collect();
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &block in flow.nest.order.iter().rev().filter(|block| own[block.index()].is_none()) {
+            let successors = flow.cfg.block(block).successors.iter();
+            let mut stops: Stops = successors.flat_map(|&to| along(routine, &next, block, to)).collect();
+            stops.extend_from_slice(&next[block.index()]);
+            stops.sort_unstable();
+            stops.dedup();
+            stops.truncate(MOST_STOPS);
+            changed |= stops != next[block.index()];
+            next[block.index()] = stops;
+        }
+    }
+    next
+}
+
+fn along(routine: &Routine<'_>, next: &[Stops], from: BlockId, to: BlockId) -> Stops {
+    let flow = &routine.flow;
+    let repeated = flow.loop_headed_by(to).filter(|of| flow.nest.contains(of, from));
+    let wraps = |barrier: InstId| repeated.is_some_and(|of| flow.nest.contains(of, flow.cfg.block_of(barrier)));
+    next[to.index()].iter().map(|&(barrier, wrapped)| (barrier, wrapped || wraps(barrier))).collect()
+}
+
+fn parting(routine: &Routine<'_>, next: &[Stops], block: BlockId) -> Option<Parting> {
+    let flow = &routine.flow;
+    let condition = routine.terms.branch(block).filter(|&it| routine.uniformity.cause(it).is_some())?;
+    let [taken, other] = flow.cfg.block(block).successors[..] else { return None };
+    let ways = [taken, other].map(|to| along(routine, next, block, to));
+    let meeting = flow.post_dominators.parent(block);
+    // A barrier that comes after the ways have met again is common to both.
+    let is_early = |&(barrier, wrapped): &Stop| {
+        let after = meeting.map_or(&[][..], |it| &next[it.index()]);
+        after.iter().all(|stop| stop.0 != barrier || (stop.1 && !wrapped))
+    };
+    let only_on = |way: usize| {
+        let lacks = |stop: &&Stop| match ways[1 - way].iter().find(|other| other.0 == stop.0) {
+            None => ways[1 - way].len() < MOST_STOPS,
+            Some(_) => !stop.1 && !ways[1 - way].contains(stop) && counts_rounds(routine, stop.0),
+        };
+        ways[way].iter().filter(lacks).copied().find(is_early).filter(|_| !ways[1 - way].is_empty())
+    };
+    let (way, stop) = [1, 0].into_iter().find_map(|way| Some((way, only_on(way)?)))?;
+    let facing = only_on(1 - way);
+    let other = facing.or_else(|| ways[1 - way].iter().copied().max())?.0;
+    let is_two_sided = facing.is_some()
+        && flow.innermost_loop(block).is_none_or(|of| meeting.is_some_and(|it| flow.nest.contains(of, it)));
+    Some(Parting { block, condition, barrier: stop.0, other, is_two_sided })
+}
+
+fn counts_rounds(routine: &Routine<'_>, barrier: InstId) -> bool {
+    let (flow, block) = (&routine.flow, routine.flow.cfg.block_of(barrier));
+    flow.innermost_loop(block).is_some_and(|of| flow.nest.counts_rounds_for(&flow.cfg, of, block))
+}
+
+/// The outcome of each parting in a block of this size.
+fn try_out(routine: &Routine<'_>, partings: &[Parting], size: u32) -> Vec<Outcome> {
+    let mut found = vec![Outcome::default(); partings.len()];
+    let threads = edges_of_block(routine, size);
+    Trial::new(routine.facts, &threads, &[]).run(&mut |visit| {
+        let position = |block: BlockId| routine.flow.position(block);
+        let Ok(index) = partings.binary_search_by_key(&position(visit.block), |it| position(it.block)) else { return };
+        let [yes, no] = [true, false].map(|way| visit.reach.and(visit.trial.when(partings[index].condition, way)));
+        visit.follow_loops();
+        found[index].may_part |= yes.lanes != 0 && no.lanes != 0;
+        if let (Some(a), Some(b), 0) = (yes.first_lane(), no.first_lane(), yes.lanes & no.lanes)
+            && visit.reach.doubt.is_within(Doubt::EXTENT | Doubt::UNIFORM)
+        {
+            found[index].witness.get_or_insert(([threads[a.min(b)], threads[a.max(b)]], visit.reach.doubt));
+        }
+    });
+    found
+}
+
+/// Whether the condition depends on a thread's index, other than by a limit that is rounded to whole warps.
+fn is_by_index(routine: &Routine<'_>, parting: &Parting) -> bool {
+    let terms = &routine.terms;
+    let is_index = |cause: TermId| matches!(terms[cause].term, Term::Thread(_) | Term::Lane);
+    let comparison = terms.find(parting.condition, |id| {
+        terms[id].bits == 1 && !matches!(terms[id].term, Term::Binary(Operation::Xor, ..))
+    });
+    let is_rounded = comparison.is_some_and(|id| match terms[id].term {
+        Term::Binary(Operation::Less(_), _, limit) => {
+            routine.bits.of(limit).trailing_zeros() >= WARP.ilog2() && terms[limit].bits == 32
+        }
+        _ => false,
+    });
+    routine.uniformity.cause(parting.condition).is_some_and(is_index) && !is_rounded
+}
+
+fn report(
+    routine: &Routine<'_>,
+    out: &mut Out<'_>,
+    parting: &Parting,
+    severity: Severity,
+    threads: Option<[Thread; 2]>,
+) {
+    out.report(Rule::BarrierDivergence, severity, parting.barrier, |draft| {
+        let flow = &routine.flow;
+        let branch = flow.instructions(parting.block).next_back().and_then(|it| routine.location(it));
+        let cause = routine.uniformity.cause(parting.condition).map(|it| routine.describe(it)).unwrap_or_default();
+        let in_loop = flow.innermost_loop(flow.cfg.block_of(parting.barrier));
+        let is_ragged = in_loop.is_some_and(|of| !flow.nest.contains(of, flow.cfg.block_of(parting.other)));
+        let is_same = parting.other == parting.barrier;
+        let message = match threads {
+            Some(_) => "only part of the block reaches this barrier",
+            None => "only part of the block may reach this barrier",
+        };
+        let label = if is_same { "the other threads wait here in the next round" } else { "some threads wait here" };
+        let finding = draft
+            .saying(message)
+            .at(routine.locations(parting.barrier), label)
+            .at(branch, format!("depends on {cause}, which differs between threads"))
+            .at(routine.location(parting.other).filter(|_| !is_same), "the others wait here")
+            .help(match is_ragged {
+                true => "give every thread the same number of rounds, and guard the work inside the loop instead",
+                false => "move the barrier to where both paths have rejoined",
+            });
+        match threads {
+            Some([a, b]) => finding.note(format!("{} and {} go different ways", thread_name(a), thread_name(b))),
+            None => finding.note("this is correct only if the condition is the same for every thread of a block"),
+        }
+    });
+}

@@ -1,0 +1,158 @@
+//! Finds an access outside a variable of known size, by following chosen threads through the code and its loops.
+//!
+//! PTX rarely says how large a block is, so an error needs thread 0 or a required block size.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpcheck_analysis::{Access, Doubt, Operation, Provenance, Round, Term, TermId};
+use warpcheck_ptx::{FuncId, Linkage, Operand, Space, VarId};
+use warpcheck_report::{Rule, Severity};
+
+use crate::out::Out;
+use crate::routine::{Routine, thread_name};
+use crate::survey::{Sighting, Survey, WARP, edges_of_block, largest_block, thresholds};
+
+/// The bytes of a variable that an access must stay within.
+struct Object {
+    variable: VarId,
+    bytes: Range<i64>,
+}
+
+pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
+    let mut frames = FxHashMap::default();
+    let objects: Vec<_> = routine.accesses.iter().map(|access| object(routine, access, &mut frames)).collect();
+    if objects.iter().all(Option::is_none) {
+        return;
+    }
+    let is_size_known = routine.flow.function.tuning.required_threads.is_some();
+    // `t <= 64` is `t < 65` by now, and an odd limit is the sign of it.
+    let edges = (is_size_known || thresholds(routine).iter().any(|limit| limit % 2 == 1 && *limit > 2))
+        .then(|| Survey::new(routine, edges_of_block(routine, largest_block(routine))));
+    let mut reported = FxHashSet::default();
+    for survey in [routine.first_warp()].into_iter().chain(&edges) {
+        for sighting in survey.sightings.iter().filter(|it| it.base.is_exact() && it.round != Round::Any) {
+            let Some(object) = &objects[sighting.index] else { continue };
+            let Some((lane, severity)) = witness(routine, survey, sighting, object) else { continue };
+            // An array that is too small is overrun in many places, for one reason.
+            if reported.insert((object.variable, routine.accesses[sighting.index].writes)) {
+                report(routine, out, survey, sighting, object, lane, severity);
+            }
+        }
+    }
+    if routine.terms.ids().any(|id| mask_of(routine, id).is_some()) {
+        for (access, object) in routine.accesses.iter().zip(&objects) {
+            object.iter().for_each(|object| check_mask(routine, out, access, object));
+        }
+    }
+}
+
+fn object(routine: &Routine<'_>, access: &Access, frames: &mut FxHashMap<FuncId, Provenance>) -> Option<Object> {
+    let id = routine.variable_of(access).filter(|_| access.bytes > 0)?;
+    let variable = routine.variable(id);
+    let whole = match i64::try_from(variable.size()).ok()? {
+        // Dynamic shared memory has a start but no known end.
+        0 if variable.space == Space::Shared => 0..i64::MAX,
+        size if size == 0 || variable.linkage == Linkage::Extern => return None,
+        size => 0..size,
+    };
+    let function = routine.inlined.origin(access.instruction).function;
+    let array = match routine.written(access.instruction).operands.get(access.operand) {
+        Some(Operand::Address(address)) if variable.space == Space::Local && variable.owner == Some(function) => {
+            let arrays =
+                frames.entry(function).or_insert_with(|| Provenance::new(&routine.module.functions[function.index()]));
+            arrays.pointee(routine.module, address).filter(|pointee| pointee.variable == id)
+        }
+        _ => None,
+    };
+    Some(Object { variable: id, bytes: array.map_or(whole, |it| it.bytes.start as i64..it.bytes.end as i64) })
+}
+
+fn witness(routine: &Routine<'_>, survey: &Survey, sighting: &Sighting, object: &Object) -> Option<(usize, Severity)> {
+    let length = i64::from(routine.accesses[sighting.index].bytes);
+    let offset = |lane: usize| sighting.offset(routine, object.variable, lane);
+    let is_outside = |lane: usize| offset(lane) < object.bytes.start || offset(lane) > object.bytes.end - length;
+    let mut lanes = sighting.reach.each_lane().take(if sighting.base.is_uniform() { 1 } else { usize::MAX });
+    let lane = lanes.find(|&lane| is_outside(lane))?;
+    let (doubt, index) = (sighting.reach.doubt, survey.threads[lane].index);
+    let is_size_known = routine.flow.function.tuning.required_threads.is_some();
+    let is_first = Some(lane) == sighting.reach.first_lane();
+    // A guard such as `t <= N` lets in just one thread too many, and shows that the thread is expected to exist.
+    let is_last_admitted = sighting.reach.each_lane().last() == Some(lane)
+        && survey.threads.get(lane + 1).is_some_and(|next| next.index[0] == index[0] + 1)
+        && lane > 0
+        && survey.threads[lane - 1].index[0] + 1 == index[0];
+    let is_sure = doubt == Doubt::NONE;
+    if (index == [0; 3] && doubt.is_within(Doubt::EXTENT)) || (is_sure && is_size_known) {
+        Some((lane, Severity::Error))
+    } else {
+        (is_sure && (is_last_admitted || (is_first && index[0] < WARP))).then_some((lane, Severity::Warning))
+    }
+}
+
+fn report(
+    routine: &Routine<'_>,
+    out: &mut Out<'_>,
+    survey: &Survey,
+    sighting: &Sighting,
+    object: &Object,
+    lane: usize,
+    severity: Severity,
+) {
+    let Access { instruction, bytes, writes, .. } = routine.accesses[sighting.index];
+    out.report(Rule::OutOfBounds, severity, instruction, |draft| {
+        let (name, size) = (routine.listing.object(object.variable), object.bytes.end - object.bytes.start);
+        let offset = sighting.offset(routine, object.variable, lane).saturating_sub(object.bytes.start);
+        let (kind, verb) = if writes { ("store", "writes") } else { ("load", "reads") };
+        let (side, label, help) = match offset {
+            ..0 => (
+                "before the start",
+                format!("{verb} {bytes} bytes at offset {offset}"),
+                "guard the access, so that the index cannot be negative".into(),
+            ),
+            _ => (
+                "past the end",
+                format!("{verb} {bytes} bytes at offset {offset}, but there are only {size}"),
+                format!("keep the index below {}, or make the array larger", size / i64::from(bytes)),
+            ),
+        };
+        let when = if sighting.round == Round::Later { ", in a later round of the loop" } else { "" };
+        draft
+            .saying(format!("{kind} {side} of {name}"))
+            .at(routine.locations(instruction), label)
+            .note(format!("in {}{when}", thread_name(survey.threads[lane])))
+            .help(help)
+    });
+}
+
+/// The mask, if the term is loaded data with only its low bits kept.
+fn mask_of(routine: &Routine<'_>, id: TermId) -> Option<u64> {
+    let Term::Binary(Operation::And, data, mask) = routine.terms[id].term else { return None };
+    let is_loaded = |id| matches!(routine.terms[id].term, Term::Opaque { .. });
+    let is_data = is_loaded(data) || routine.terms.operands(data).first().is_some_and(|&it| is_loaded(it));
+    routine.terms.constant(mask).filter(|&mask| is_data && mask < 1 << 16 && ![0xff, 0xffff].contains(&mask))
+}
+
+/// A mask is there to keep an index in range, so one that does not is suspect, though the data may yet be small.
+fn check_mask(routine: &Routine<'_>, out: &mut Out<'_>, access: &Access, object: &Object) {
+    let address = routine.affine_address(access);
+    let [(a, a_factor), (b, b_factor)] = address.multiples[..] else { return };
+    let (index, factor) =
+        if routine.terms[a].term == Term::Variable(object.variable) { (b, b_factor) } else { (a, a_factor) };
+    let Some(mask) = mask_of(routine, index) else { return };
+    let furthest = (mask as i64).saturating_mul(factor).saturating_add(address.constant);
+    let is_tested = |&user: &_| routine.terms[user].bits == 1;
+    if furthest < object.bytes.end || routine.terms.users(index).iter().any(is_tested) {
+        return;
+    }
+    out.report(Rule::OutOfBounds, Severity::Note, access.instruction, |draft| {
+        let (name, size) = (routine.listing.object(object.variable), object.bytes.end - object.bytes.start);
+        draft
+            .saying(format!("the mask on this index lets it go past the end of {name}"))
+            .at(
+                routine.locations(access.instruction),
+                format!("may reach offset {furthest}, but there are only {size} bytes"),
+            )
+            .help("narrow the mask, or make the array larger")
+    });
+}

@@ -1,0 +1,84 @@
+use warpcheck_report::Rule::{MisalignedAccess, UnprovenAlignment};
+
+use crate::{quiet, twins};
+
+#[test]
+fn rows_of_an_odd_pitch() {
+    twins(
+        MisalignedAccess,
+        "
+        shr.u32 %r1, %t, 2;
+        mad.wide.u32 %rd1, %r1, 72, %in;                     //@ faulty
+        mad.wide.u32 %rd1, %r1, 80, %in;                     //@ fixed
+        setp.lt.s32 %p1, %t, %n;
+        @%p1 ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%rd1];  //~ ERROR from 72 to 80 bytes",
+    );
+}
+
+#[test]
+fn rows_by_the_second_axis() {
+    twins(
+        MisalignedAccess,
+        "
+        mov.u32 %r1, %tid.y;
+        mad.wide.u32 %rd1, %r1, 132, %in;               //@ faulty
+        mad.wide.u32 %rd1, %r1, 144, %in;               //@ fixed
+        ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%rd1];  //~ ERROR (0,1,0)",
+    );
+}
+
+#[test]
+fn offset_into_an_aligned_array() {
+    twins(
+        MisalignedAccess,
+        "
+        mov.u32 %r1, tile;
+        add.u32 %r1, %r1, 4;                              //@ faulty
+        ld.shared.v4.f32 {%f0, %f1, %f2, %f3}, [%r1+16];  //~ ERROR offset 20 of `tile`",
+    );
+}
+
+#[test]
+fn only_aligned_threads_take_part() {
+    quiet(
+        MisalignedAccess,
+        "
+        mad.wide.u32 %rd1, %t, 4, %in;
+        and.b32 %r1, %t, 3; setp.eq.u32 %p1, %r1, 0;
+        @%p1 ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%rd1];
+        and.b64 %rd2, %rd1, 15; setp.eq.u64 %p2, %rd2, 0;
+        @%p2 ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%rd1];",
+    );
+}
+
+#[test]
+fn pitch_from_an_argument() {
+    twins(
+        UnprovenAlignment,
+        "
+        mad.wide.u32 %rd1, %n, 4, %in;                  //@ faulty
+        mad.wide.u32 %rd1, %n, 16, %in;                 //@ fixed
+        ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%rd1];  //~ NOTE argument 3, in steps of 4 bytes",
+    );
+}
+
+#[test]
+fn constant_offset_from_an_argument() {
+    twins(
+        UnprovenAlignment,
+        "
+        ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%in+4];   //~ NOTE 4 bytes past //@ faulty
+        ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%in+16];  //@ fixed",
+    );
+}
+
+#[test]
+fn array_declared_for_scalars() {
+    twins(
+        UnprovenAlignment,
+        "
+        .shared .align 4 .b8 row[64];                  //@ faulty
+        .shared .align 16 .b8 row[64];                 //@ fixed
+        ld.shared.v4.f32 {%f0, %f1, %f2, %f3}, [row];  //~ NOTE __align__(16)",
+    );
+}

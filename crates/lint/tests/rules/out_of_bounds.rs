@@ -1,0 +1,120 @@
+use warpcheck_report::Rule::OutOfBounds;
+
+use crate::{quiet, twins};
+
+#[test]
+fn constant_index() {
+    twins(
+        OutOfBounds,
+        "
+        st.shared.u32 [tile+4224], %t;  //~ ERROR keep the index below 1056 //@ faulty
+        st.shared.u32 [tile+4220], %t;  //@ fixed",
+    );
+}
+
+#[test]
+fn left_neighbour_of_thread_zero() {
+    twins(
+        OutOfBounds,
+        "
+        mov.u32 %r1, tile; mad.lo.u32 %r1, %t, 4, %r1;
+        setp.lt.s32 %p1, %t, %n;           //@ faulty
+        setp.gt.s32 %p1, %t, 0;            //@ fixed
+        @%p1 ld.shared.u32 %r2, [%r1+-4];  //~ ERROR before the start of `tile`",
+    );
+}
+
+#[test]
+fn loop_with_one_round_too_many() {
+    twins(
+        OutOfBounds,
+        "
+        .local .align 4 .b8 own[32];
+        mov.u32 %r1, 0; mov.u64 %rd1, own;
+        NEXT: mad.wide.u32 %rd2, %r1, 4, %rd1;
+        st.local.u32 [%rd2], %t;  //~ ERROR later round
+        add.u32 %r1, %r1, 1;
+        setp.le.u32 %p1, %r1, 8;  //@ faulty
+        setp.lt.u32 %p1, %r1, 8;  //@ fixed
+        @%p1 bra NEXT;",
+    );
+}
+
+#[test]
+fn guard_that_admits_one_thread_too_many() {
+    twins(
+        OutOfBounds,
+        "
+        .shared .align 4 .b8 row[256];
+        mov.u32 %r1, row; mad.lo.u32 %r1, %t, 4, %r1;
+        setp.gt.u32 %p1, %t, 64;        //@ faulty
+        setp.gt.u32 %p1, %t, 63;        //@ fixed
+        @!%p1 st.shared.u32 [%r1], %t;  //~ WARNING thread (64,0,0)",
+    );
+}
+
+#[test]
+fn required_block_is_larger_than_the_array() {
+    twins(
+        OutOfBounds,
+        "
+        KERNEL .reqntid 128
+        .shared .align 4 .b8 row[256];  //@ faulty
+        .shared .align 4 .b8 row[512];  //@ fixed
+        mov.u32 %r1, row; mad.lo.u32 %r1, %t, 4, %r1;
+        st.shared.u32 [%r1], %t;        //~ ERROR past the end of `row`",
+    );
+}
+
+#[test]
+fn array_beside_another_in_a_frame() {
+    twins(
+        OutOfBounds,
+        "
+        .local .align 4 .b8 __local_depot0[64]; .reg .b64 %SPL;
+        mov.u64 %SPL, __local_depot0; add.u64 %rd1, %SPL, 0; add.u64 %rd2, %SPL, 32;
+        st.local.u32 [%rd2], %t;
+        st.local.u32 [%rd1+32], %t;  //~ ERROR only 32 //@ faulty
+        st.local.u32 [%rd1+28], %t;  //@ fixed",
+    );
+}
+
+#[test]
+fn mask_wider_than_the_array() {
+    twins(
+        OutOfBounds,
+        "
+        .shared .align 4 .b8 counts[128];
+        ld.global.u32 %r1, [%in];
+        and.b32 %r1, %r1, 63;         //@ faulty
+        and.b32 %r1, %r1, 31;         //@ fixed
+        mov.u32 %r2, counts; mad.lo.u32 %r2, %r1, 4, %r2;
+        red.shared.add.u32 [%r2], 1;  //~ NOTE mask",
+    );
+}
+
+#[test]
+fn block_may_be_small() {
+    quiet(
+        OutOfBounds,
+        "
+        .shared .align 4 .b8 row[32];
+        mov.u32 %r1, row; mad.lo.u32 %r1, %t, 4, %r1;
+        st.shared.u32 [%r1], %t;",
+    );
+}
+
+#[test]
+fn loop_that_an_argument_ends() {
+    quiet(
+        OutOfBounds,
+        "
+        .local .align 4 .b8 own[32];
+        mov.u32 %r1, 0; mov.u64 %rd1, own;
+        NEXT: mad.wide.u32 %rd2, %r1, 4, %rd1; st.local.u32 [%rd2], %t;
+        add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, %n;
+        @%p1 bra NEXT;
+        setp.gt.u32 %p2, %n, 8;
+        @%p2 st.local.u32 [%rd1+32], %t;",
+    );
+}
