@@ -24,3 +24,10 @@ fn every_kernel_of_the_corpus_matches_with_no_false_alarm() {
     assert!(stdout.ends_with("26 of 26 kernels match\n"), "{stdout}{stderr}");
     assert_eq!(status, Some(0), "{stderr}");
 }
+
+#[test]
+fn every_texture_case_gives_the_recorded_bits_with_no_false_alarm() {
+    let Finished { status, stdout, stderr } = replay("tests/textures/replay.py", Level::best());
+    assert!(stdout.ends_with(" cases match\n"), "{stdout}{stderr}");
+    assert_eq!(status, Some(0), "{stdout}{stderr}");
+}

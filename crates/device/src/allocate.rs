@@ -17,6 +17,8 @@ pub enum Allocator {
     Device,
     /// `cudaMallocHost` and `cudaFreeHost`.
     Pinned,
+    /// `cudaMallocArray` and `cudaFreeArray`, and their mipmapped forms.
+    Array,
 }
 
 #[derive(Default)]
@@ -85,6 +87,7 @@ impl Device {
         let Some(region) = self.region_at(address) else {
             let help = match allocator {
                 Allocator::Pinned => "free only what cudaMallocHost returned; memory from malloc goes to free",
+                Allocator::Array => "free only what cudaMallocArray returned",
                 _ => "free only what cudaMalloc returned; memory from malloc goes to free, and from new to delete",
             };
             return Err(fault(format!("is given {address:#x}, which is not in any CUDA allocation"), help).into());
@@ -170,6 +173,8 @@ fn owner(region: &Region) -> (Option<Allocator>, &'static str) {
         // One with a name is a `__managed__` variable.
         Kind::Managed if region.name.is_none() => (Some(Allocator::Device), "free it with cudaFree"),
         Kind::Pinned => (Some(Allocator::Pinned), "free it with cudaFreeHost"),
+        Kind::Array => (Some(Allocator::Array), "free it with cudaFreeArray or cudaFreeMipmappedArray"),
+        Kind::Object => (None, "destroy it with cudaDestroyTextureObject or cudaDestroySurfaceObject"),
         Kind::Registered => (None, "call cudaHostUnregister, then free it as it was allocated"),
         Kind::Heap => (None, "a block from malloc in a kernel is freed by free in a kernel"),
         Kind::Managed | Kind::Variable | Kind::Constant => (None, "remove the call: a variable is never freed"),

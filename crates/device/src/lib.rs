@@ -8,6 +8,7 @@
 //! [`Device::launch`] and [`Device::synchronize`].
 
 mod allocate;
+mod array;
 mod error;
 mod launch;
 mod model;
@@ -16,6 +17,7 @@ mod occupancy;
 mod pointer;
 mod queue;
 mod stream;
+mod texture;
 mod timeline;
 mod transfer;
 mod worker;
@@ -29,11 +31,13 @@ use warpcheck_report::Message;
 use warpcheck_simd::Level;
 
 pub use allocate::Allocator;
+pub use array::{Array, ArrayShape};
 pub use error::{Code, Error, Result};
 pub use launch::Launch;
 pub use model::Model;
 pub use module::{Attributes, Function, Module};
 pub use stream::{Event, Stream, StreamOptions};
+pub use texture::Resource;
 pub use transfer::{Completion, Direction, Extent, Place};
 pub use warpcheck_vm::{Kernel, ParameterSlot, Settings};
 

@@ -24,6 +24,10 @@ pub enum Kind {
     Constant,
     /// From `malloc` in a kernel.
     Heap,
+    /// From `cudaMallocArray` and its relatives.
+    Array,
+    /// A texture or surface object. It has one byte, whose address is its handle.
+    Object,
 }
 
 impl Kind {
@@ -90,6 +94,8 @@ impl fmt::Display for Region {
             Kind::Variable => "device variable",
             Kind::Constant => "constant variable",
             Kind::Heap => "device heap block",
+            Kind::Array => "CUDA array",
+            Kind::Object => return write!(f, "a {} object", self.name.as_deref().unwrap_or("texture")),
         };
         match &self.name {
             Some(name) => write!(f, "the {}-byte {kind} `{name}`", self.size),
@@ -110,6 +116,7 @@ pub struct Allocation {
     strong_accesses: Mutex<()>,
     /// An observer's state for this allocation, dropped with it.
     pub shadow: OnceLock<Box<dyn Any + Send + Sync>>,
+    description: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Allocation {
@@ -125,7 +132,17 @@ impl Allocation {
             data,
             strong_accesses: Mutex::new(()),
             shadow: OnceLock::new(),
+            description: OnceLock::new(),
         })
+    }
+
+    /// Says, once, what an array or an object is.
+    pub fn describe(&self, description: impl Any + Send + Sync) {
+        self.description.get_or_init(|| Box::new(description));
+    }
+
+    pub fn description<T: Any>(&self) -> Option<&T> {
+        self.description.get()?.downcast_ref()
     }
 
     /// Stores defined bytes.

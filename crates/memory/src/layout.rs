@@ -39,7 +39,7 @@ pub(crate) fn claim(kind: Kind, size: u64) -> Option<u64> {
     // Whole multiples of 4 GiB keep the low 32 bits of allocations distinct, which identifies a truncated pointer.
     // Gaps shrink as the range fills, so that a program can allocate a hundred million times.
     let gap = match (kind, left * 8 / (range.end - range.start)) {
-        (Kind::Heap, _) | (_, 0..=3) => ALIGNMENT,
+        (Kind::Heap | Kind::Object, _) | (_, 0..=3) => ALIGNMENT,
         (Kind::Constant, _) => 1 << 20,
         (_, 4) => 1 << 26,
         _ => (1 << 33) + (1 << 20),

@@ -19,4 +19,5 @@ mod undefined;
 
 pub use kernel::{Kernel, ParameterSlot};
 pub use launch::{Failure, Launch, LaunchConfig, Outcome, Progress, Settings};
+pub use ops::{Support, support};
 pub use program::{Program, demangle};

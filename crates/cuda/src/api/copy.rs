@@ -4,6 +4,8 @@ use warpcheck_device::{Code, Completion, Direction, Error, Extent, Place, Result
 
 use super::device::numbered;
 use super::memory::{Pitched, Volume};
+use super::texture::array::array;
+use super::texture::copy::{End, places};
 use crate::abi::{Handle, In, Out};
 use crate::call::Cx;
 use crate::exports::api;
@@ -158,15 +160,15 @@ pub fn fill<const SIZE: usize>(cx: &Cx, stream: Option<Handle>, to: Place, exten
 }
 
 fn copy_3d(cx: &Cx, stream: Option<Handle>, Copy3d { from, to, volume, kind }: Copy3d) -> Result {
-    if from.array != 0 || to.array != 0 {
-        return Err(no_arrays());
-    }
-    let places = (place(to.pointer, to.position), place(from.pointer, from.position));
-    copy(cx, stream, places, volume.into(), direction(kind)?)
-}
-
-pub fn no_arrays() -> Error {
-    Error::unsupported("warpcheck does not implement copies to or from CUDA arrays")
+    // Where there is an array, widths count its texels.
+    let handle = [from.array, to.array].into_iter().find(|&handle| handle != 0);
+    let unit = handle.map_or(Ok(1), |handle| array(cx, handle).map(|it| u64::from(it.shape.format.bytes())))?;
+    let end = |Side3d { array, position: [x, y, z], pointer }| match array {
+        0 => End::Memory(place(pointer, [x, y, z])),
+        _ => End::Array(array, [x.saturating_mul(unit), y, z]),
+    };
+    let (extent, direction) = (Extent { width: volume.width.saturating_mul(unit), ..volume.into() }, direction(kind)?);
+    copy(cx, stream, places(cx, [end(to), end(from)], extent, direction)?, extent, direction)
 }
 
 /// The position's x is in bytes.

@@ -3,8 +3,9 @@
 use warpcheck_device::Direction::{self, Any, OnDevice, ToDevice, ToHost};
 use warpcheck_device::{Extent, Place, Result};
 
-use super::copy::{SYNCHRONOUS, copy, copy_bytes, fill, no_arrays, place};
+use super::copy::{SYNCHRONOUS, copy, copy_bytes, fill, place};
 use super::memory::{Pitched, Volume};
+use super::texture::copy::{End, places};
 use crate::abi::{Handle, In, unknown};
 use crate::call::Cx;
 use crate::contexts;
@@ -158,13 +159,13 @@ fn copy_3d(cx: &Cx, stream: Option<Handle>, Copy3d { from, to, volume }: Copy3d)
         let address = match memory.kind {
             HOST => memory.host,
             DEVICE | UNIFIED => memory.device,
-            ARRAY => return Err(no_arrays()),
+            ARRAY => return Ok(End::Array(memory.array, position)),
             kind => return Err(unknown("type of memory", kind)),
         };
         // Zero stands for rows, or slices, with nothing between them.
         let pitch = if pitch == 0 { volume.width } else { pitch };
         let height = if height == 0 { volume.height } else { height };
-        Ok(place(Pitched { address, pitch, width: volume.width, height }, position))
+        Ok(End::Memory(place(Pitched { address, pitch, width: volume.width, height }, position)))
     };
     let direction = match (to.memory.kind, from.memory.kind) {
         (DEVICE, DEVICE) => OnDevice,
@@ -172,5 +173,5 @@ fn copy_3d(cx: &Cx, stream: Option<Handle>, Copy3d { from, to, volume }: Copy3d)
         (_, DEVICE) => ToHost,
         _ => Any,
     };
-    copy(cx, stream, (locate(to)?, locate(from)?), volume.into(), direction)
+    copy(cx, stream, places(cx, [locate(to)?, locate(from)?], volume.into(), direction)?, volume.into(), direction)
 }

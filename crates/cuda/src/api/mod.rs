@@ -17,6 +17,7 @@ mod pool;
 mod registration;
 mod stream;
 mod tensor_map;
+mod texture;
 
 use crate::exports::Export;
 
@@ -37,4 +38,7 @@ pub const EXPORTS: &[&[&[Export]]] = &[
     registration::EXPORTS,
     stream::EXPORTS,
     tensor_map::EXPORTS,
+    texture::array::EXPORTS,
+    texture::copy::EXPORTS,
+    texture::object::EXPORTS,
 ];

@@ -63,6 +63,7 @@ pub fn report(device: &Device) {
         };
         let free = match first.kind {
             Kind::Pinned => "cudaFreeHost",
+            Kind::Array => "cudaFreeArray",
             Kind::Heap => "free, in a kernel,",
             _ => "cudaFree",
         };

@@ -37,6 +37,13 @@ struct Atomic {
 }
 
 pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) -> Result<Action> {
+    let address = instruction.operands.get(usize::from(instruction.opcode == Opcode::Atom));
+    let Some(address) = address else { return builder.refuse() };
+    let address = builder.address(address, instruction.spaces().next())?;
+    lower_at(builder, instruction, address)
+}
+
+pub(super) fn lower_at(builder: &mut Builder<'_, '_>, instruction: &Instruction, address: Address) -> Result<Action> {
     let (results, operands) = match (instruction.opcode, &instruction.operands[..]) {
         (Opcode::Atom, [results, operands @ ..]) => (elements(results), operands),
         (_, operands) => (&[][..], operands),
@@ -44,9 +51,8 @@ pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) ->
     let can_acquire = instruction.opcode == Opcode::Atom && builder.features().fences;
     let is_read = can_acquire || instruction.defs().any(|register| builder.is_read(register));
     let kind = if is_read { AccessKind::Atomic } else { AccessKind::Reduce };
-    let [address, values, rest @ ..] = operands else { return builder.refuse() };
+    let [_, values, rest @ ..] = operands else { return builder.refuse() };
     let (ty, compares) = (builder.ty(instruction)?, instruction.has("cas"));
-    let address = builder.address(address, instruction.spaces().next())?;
     let mut bound = Vec::new();
     for (index, value) in elements(values).iter().enumerate() {
         let b = builder.data(value, ty)?;

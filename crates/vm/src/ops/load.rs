@@ -57,9 +57,13 @@ struct Load {
 }
 
 pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) -> Result<Action> {
-    let [results, address, ..] = &instruction.operands[..] else { return builder.refuse() };
-    let (ty, results) = (builder.ty(instruction)?, elements(results));
+    let [_, address, ..] = &instruction.operands[..] else { return builder.refuse() };
     let address = builder.address(address, instruction.spaces().next())?;
+    lower_at(builder, instruction, address)
+}
+
+pub(super) fn lower_at(builder: &mut Builder<'_, '_>, instruction: &Instruction, address: Address) -> Result<Action> {
+    let (ty, results) = (builder.ty(instruction)?, elements(&instruction.operands[0]));
     let (mut parts, mut extensions) = (Vec::new(), Vec::new());
     for (index, result) in results.iter().enumerate() {
         let declared = builder.declared_type(result, ty);

@@ -9,10 +9,12 @@ pub(crate) mod collective;
 mod fence;
 mod load;
 pub(crate) mod matrix;
+mod multimem;
 mod printf;
 mod stack;
 mod store;
 mod syscall;
+mod texture;
 
 use warpcheck_events::{Features, Order, Scope, Strength};
 use warpcheck_ptx::{Instruction, Opcode, Operand, Space, Type};
@@ -25,14 +27,45 @@ use crate::lower::{Builder, Result};
 const SM: u32 = 90;
 
 pub(crate) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) -> Result<Action> {
-    use Opcode::*;
     if instruction.min_sm() > SM {
         let (name, needed) = (instruction.mnemonic(), instruction.min_sm());
         return Err(Unsupported::new(format!(
             "`{name}` is not supported: it needs sm_{needed}, and an H100 is sm_{SM}"
         )));
     }
-    let family = match instruction.opcode {
+    if support(instruction.opcode) == Support::NoEffect {
+        return Ok(nothing());
+    }
+    family(instruction.opcode).map_or_else(|| not_supported(instruction), |family| family(builder, instruction))
+}
+
+/// What becomes of an instruction, in the forms that an H100 has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Support {
+    Executes,
+    /// It only tunes caches, clocks or register counts, or orders kernels that already run one after another.
+    NoEffect,
+    Refused,
+}
+
+pub fn support(opcode: Opcode) -> Support {
+    use Opcode::*;
+    match opcode {
+        Applypriority | Discard | Griddepcontrol | Nanosleep | Pmevent | Prefetch | Prefetchu | Setmaxnreg => {
+            Support::NoEffect
+        }
+        // These are laid out with their blocks.
+        Bra | Brx | Ret => Support::Executes,
+        _ if family(opcode).is_some() => Support::Executes,
+        _ => Support::Refused,
+    }
+}
+
+type Family = fn(&mut Builder<'_, '_>, &Instruction) -> Result<Action>;
+
+fn family(opcode: Opcode) -> Option<Family> {
+    use Opcode::*;
+    Some(match opcode {
         opcode if warpcheck_alu::handles(opcode) => compute,
         Ld | Ldu => load::lower,
         St => store::lower,
@@ -47,15 +80,12 @@ pub(crate) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) ->
         | WmmaLoad | WmmaMma | WmmaStore => matrix::lower,
         opcode if is_copy(opcode) || is_mbarrier(opcode) => asynchronous::lower,
         TensormapCpFenceproxy | TensormapReplace => asynchronous::lower,
-        // These only tune caches, clocks and register counts, or order kernels that already run one after another.
-        Applypriority | Discard | Griddepcontrol | Nanosleep | Pmevent | Prefetch | Prefetchu | Setmaxnreg => {
-            return Ok(nothing());
-        }
-        Exit => return Ok(Action::Exit),
-        Brkpt | Trap => return Ok(trap(instruction)),
-        _ => return not_supported(instruction),
-    };
-    family(builder, instruction)
+        Istypep | Suld | Suq | Sured | Sust | Tex | Tld4 | Txq => texture::lower,
+        MultimemCp | MultimemLdReduce | MultimemRed | MultimemSt => multimem::lower,
+        Exit => |_, _| Ok(Action::Exit),
+        Brkpt | Trap => |_, instruction| Ok(trap(instruction)),
+        _ => return None,
+    })
 }
 
 fn not_supported<T>(instruction: &Instruction) -> Result<T> {
@@ -143,6 +173,9 @@ fn is_mbarrier(opcode: Opcode) -> bool {
 /// Adds what an observer must be ready for because of this instruction.
 pub(crate) fn add_features(mut features: Features, instruction: &Instruction) -> Features {
     use Opcode::*;
+    if let Some(plain) = multimem::on_one_device(instruction) {
+        return add_features(features, &plain);
+    }
     let opcode = instruction.opcode;
     let is_ordered = matches!(fence::strength(instruction), Strength::Strong(order, _) if order != Order::Relaxed);
     let may_be_global = matches!(instruction.spaces().next(), None | Some(Space::Global));
@@ -156,7 +189,7 @@ pub(crate) fn add_features(mut features: Features, instruction: &Instruction) ->
     features.warp_barriers |= matches!(opcode, BarWarpSync | TensormapCpFenceproxy);
     features.asynchronous |= is_copy(opcode) || opcode == WgmmaMmaAsync;
     features.global_writes |= match opcode {
-        Atom | Red | St | WmmaStore | MultimemRed | MultimemSt | TensormapReplace => may_be_global,
+        Atom | Red | St | WmmaStore | TensormapReplace => may_be_global,
         CpAsyncBulk | CpAsyncBulkTensor | CpReduceAsyncBulk | CpReduceAsyncBulkTensor => may_be_global,
         Sured | Sust | TensormapCpFenceproxy => true,
         _ => false,

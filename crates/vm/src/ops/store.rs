@@ -23,9 +23,13 @@ struct Store {
 }
 
 pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) -> Result<Action> {
-    let [address, values, ..] = &instruction.operands[..] else { return builder.refuse() };
-    let (ty, values) = (builder.ty(instruction)?, elements(values));
+    let [address, _, ..] = &instruction.operands[..] else { return builder.refuse() };
     let address = builder.address(address, instruction.spaces().next())?;
+    lower_at(builder, instruction, address)
+}
+
+pub(super) fn lower_at(builder: &mut Builder<'_, '_>, instruction: &Instruction, address: Address) -> Result<Action> {
+    let (ty, values) = (builder.ty(instruction)?, elements(&instruction.operands[1]));
     let mut parts = Vec::new();
     for (index, value) in values.iter().enumerate() {
         parts.extend(Part::of_element(builder.data(value, ty)?, index, ty.bytes() as usize));
