@@ -77,7 +77,7 @@ impl Plan {
                 written.push((change, write().with_context(|| format!("cannot repair {:?}", change.path))?));
             }
             let after = check();
-            ensure!(after.broken <= before.broken, "the repaired code does not compile, which is a fault in warpcheck");
+            ensure!(after.broken <= before.broken, "the repaired code does not compile");
             Ok(after)
         };
         match attempt() {

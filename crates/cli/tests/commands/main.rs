@@ -2,6 +2,7 @@
 
 mod configuration;
 mod launch;
+mod lint;
 mod manual;
 mod run;
 #[path = "../support/mod.rs"]

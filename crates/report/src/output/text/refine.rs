@@ -10,7 +10,7 @@ const MOST_LINES: usize = 8;
 
 /// The finding's own, and then the declaration of a variable that it names.
 pub fn locations(finding: &Finding, sources: &Sources) -> Vec<Location> {
-    let narrowed = |place: &Location| in_template(place, sources).unwrap_or_else(|| place.clone());
+    let narrowed = |place: &Location| in_asm(place, sources).unwrap_or_else(|| place.clone());
     finding.locations.iter().map(narrowed).chain(declaration(finding, sources)).collect()
 }
 
@@ -24,19 +24,28 @@ pub fn rest_of_statement(place: &Location, sources: &Sources) -> Vec<(u32, Strin
     lines().filter(|lines| lines.len() <= MOST_LINES).unwrap_or_default()
 }
 
-/// The instruction inside an `asm` statement. nvcc gives all of its instructions the statement's last line.
-fn in_template(place: &Location, sources: &Sources) -> Option<Location> {
+/// The part of an `asm` statement that an instruction came from. nvcc gives them all the statement's last line.
+fn in_asm(place: &Location, sources: &Sources) -> Option<Location> {
     let mut words = place.instruction.as_ref().filter(|_| place.length.is_none())?.split([' ', '\t', ';']);
     let mnemonic = words.find(|word| !word.is_empty() && !word.starts_with('@'))?;
     let source = sources.get(place.file.as_ref()?)?;
     let lines = statement(&source, place.line?).filter_map(|number| Some((number, source.line(number)?)));
-    let lines: Vec<_> = lines.skip_while(|(_, text)| !split(text).0.contains("asm")).collect();
+    let starts_asm = |text| ["asm", "__asm__"].iter().any(|word| whole_words(&split(text).0, word).next().is_some());
+    let lines: Vec<_> = lines.skip_while(|&(_, text)| !starts_asm(text)).collect();
     let is_quoted = |text: &str, at: usize| text[..at].matches('"').count() % 2 == 1;
-    let found = lines.iter().flat_map(|&(number, text)| {
-        whole_words(text, mnemonic).filter(move |&at| is_quoted(text, at)).map(move |at| (number, text, at))
+    let mut in_template = lines.iter().flat_map(|&(number, text)| {
+        let length = move |at: usize| text[at..].split([';', '"', '\\']).next().unwrap_or("").trim_end().len();
+        whole_words(text, mnemonic).filter(move |&at| is_quoted(text, at)).map(move |at| (number, at, length(at)))
     });
-    let (number, text, at) = only(found)?;
-    let length = text[at..].split([';', '"', '\\']).next()?.trim_end().len();
+    // A conversion of the compiler's own makes a pointer for a 64-bit operand.
+    let wide_operands = lines
+        .iter()
+        .filter(|_| mnemonic.starts_with("cvta"))
+        .flat_map(|&(number, text)| text.match_indices("\"l\"").map(move |(at, letter)| (number, at, letter.len())));
+    let (number, at, length) = match in_template.next() {
+        Some(found) => Some(found).filter(|_| in_template.next().is_none())?,
+        None => only(wide_operands)?,
+    };
     Some(Location { line: Some(number), column: Some(at as u32 + 1), length: Some(length as u32), ..place.clone() })
 }
 
