@@ -74,8 +74,8 @@ fn texel_address(builder: &mut Builder<'_, '_>) -> Result<Address> {
 /// Runs `body` with only `lanes` active, unless there are none.
 fn for_lanes<T>(cx: &mut Cx<'_>, lanes: Lanes, body: impl FnOnce(&mut Cx<'_>) -> T) -> Option<T> {
     let all = cx.lanes();
-    cx.registers().activate(lanes);
+    cx.warp.registers.activate(lanes);
     let result = (lanes != 0).then(|| body(cx));
-    cx.registers().activate(all);
+    cx.warp.registers.activate(all);
     result
 }

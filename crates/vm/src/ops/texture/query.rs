@@ -25,7 +25,7 @@ pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) ->
     Ok(Action::run(move |cx| {
         handle.visit(cx, None, |cx, object| {
             let sizes = Row::from_fn(|lane| object.map_or(0, |it| it.image().dimensions(cx.word(level, lane))[axis]));
-            cx.registers().set(result, sizes);
+            cx.warp.registers.set(result, sizes);
             Ok(())
         })
     }))

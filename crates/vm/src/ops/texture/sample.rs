@@ -118,7 +118,7 @@ impl Sample {
             let mut lanes = 0;
             for lane in each_lane(cx.lanes()) {
                 let address = footprints[lane].taps.get(tap).and_then(|tap| tap.address);
-                cx.registers().set64(self.address.base, lane, address.unwrap_or(0));
+                cx.warp.registers.set64(self.address.base, lane, address.unwrap_or(0));
                 lanes |= Lanes::from(address.is_some()) << lane;
             }
             for_lanes(cx, lanes, |cx| self.load(cx, texture, tap, &mut footprints, &mut channels.marks));
@@ -174,7 +174,7 @@ impl Sample {
         };
         let per_result = if self.ty == Type::F16x2 { 2 } else { 1 };
         for (&slot, channel) in self.results.iter().zip((0..4).step_by(per_result)) {
-            cx.registers().set(
+            cx.warp.registers.set(
                 slot,
                 match self.ty {
                     Type::F16 => Row::from_fn(|lane| half(channel, lane)),
@@ -184,7 +184,7 @@ impl Sample {
             );
         }
         // No array here is sparse.
-        cx.registers().set(self.is_resident, Row::splat(u32::MAX));
+        cx.warp.registers.set(self.is_resident, Row::splat(u32::MAX));
         for (channel, lane, mark) in marks {
             if let Some(&slot) = self.results.get(channel / per_result) {
                 cx.warp.undefined.set(slot, 1 << lane, mark);

@@ -110,7 +110,7 @@ impl Execute for Surface {
                 for_lanes(cx, reached, |cx| self.access(cx, image)).transpose()?;
             }
             for_lanes(cx, cx.lanes() & !reached, |cx| {
-                self.results.iter().for_each(|&slot| cx.registers().set(slot, Row::ZERO));
+                self.results.iter().for_each(|&slot| cx.warp.registers.set(slot, Row::ZERO));
             });
             Ok(())
         })
@@ -134,7 +134,7 @@ impl Surface {
         let mut reached = 0;
         for lane in each_lane(cx.lanes()) {
             let address = image.surface_address(self.coordinates(cx, image, lane), self.bytes(image), self.outside);
-            cx.registers().set64(self.address.base, lane, address.unwrap_or(0));
+            cx.warp.registers.set64(self.address.base, lane, address.unwrap_or(0));
             reached |= Lanes::from(address.is_some()) << lane;
         }
         if self.outside == Outside::Trap && reached != cx.lanes() {
