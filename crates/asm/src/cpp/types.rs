@@ -67,6 +67,28 @@ impl<'t> Program<'t> {
         self.expression(expression, 0)
     }
 
+    /// An integer variable that keeps an arithmetic expression from being a constant.
+    pub fn run_time_part(&self, expression: Node<'t>) -> Option<Node<'t>> {
+        let mut pending = vec![expression];
+        while let Some(node) = pending.pop().map(Syntax::without_parentheses) {
+            let is_variable = |it: Declaration<'t>| match it.node.kind() {
+                "declaration" => self.function_of(it.node).is_some() && !self.text(it.node).contains("const"),
+                _ => it.is_parameter() && it.scope.kind() == "function_definition",
+            };
+            match (node.kind(), node.operator()) {
+                ("binary_expression", "+" | "-" | "*" | "/" | "<<") => pending.extend(node.parts()),
+                ("identifier", _)
+                    if matches!(self.type_of(node), Some(Ty::Integer { .. }))
+                        && self.declaration(node).is_some_and(is_variable) =>
+                {
+                    return Some(node);
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
     pub(super) fn is_cast(&self, call: Node<'t>) -> bool {
         self.called_name(call).ends_with("_cast") || self.cast_type(call, 0).is_some()
     }

@@ -3,6 +3,7 @@
 //! The compiler does not read templates. To it, a statement that is not volatile is a pure function of its inputs, which
 //! it may merge with a twin, hoist out of a loop or delete.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use warpcheck_ptx::{Address, Base, Instruction, Opcode, Operand, Space, SpecialRegister};
@@ -16,15 +17,32 @@ use crate::fault::Fault;
 use crate::statement::Statement;
 use crate::unit::{Asm, Unit};
 
-pub fn check<'a>(unit: &'a Unit<'a>, asm: &'a Asm<'a>, faults: &mut Vec<Fault>) {
-    faults.extend(unknown_clobbers(asm.statement));
-    let Some(body) = asm.valid_body().filter(|_| !asm.statement.clobbers_memory()) else { return };
-    let check = Check { unit, asm, body };
-    let each = body.instructions().iter().filter_map(|instruction| match asm.statement.is_volatile() {
-        true => check.volatile(instruction),
-        false => check.pure(instruction),
-    });
-    faults.extend(each.rev().max_by_key(|fault| fault.severity));
+pub fn check<'a>(unit: &'a Unit<'a>, faults: &mut Vec<Fault>) {
+    let asm_stores = OnceCell::new();
+    for asm in &unit.asms {
+        faults.extend(unknown_clobbers(asm.statement));
+        let Some(body) = asm.valid_body().filter(|_| !asm.statement.clobbers_memory()) else { continue };
+        let check = Check { unit, asm, body };
+        let each = body.instructions().iter().filter_map(|instruction| match asm.statement.is_volatile() {
+            true => check.volatile(instruction),
+            false => check.pure(instruction, asm_stores.get_or_init(|| stores(unit))),
+        });
+        faults.extend(each.rev().max_by_key(|fault| fault.severity));
+    }
+}
+
+/// Places, each with the statement or call that accesses it.
+type Places<'a> = Vec<(Node<'a>, Place)>;
+
+/// All that the file's statements store to. An asynchronous copy has a source among its addresses, so it is left out.
+fn stores<'a>(unit: &'a Unit<'a>) -> Places<'a> {
+    let of_statement = |asm: &'a Asm<'a>| {
+        let instructions = asm.valid_body().map_or(&[][..], Body::instructions).iter();
+        instructions
+            .filter(|it| it.effects().writes && !it.effects().asynchronous)
+            .flat_map(|it| places(unit, asm, it, false))
+    };
+    unit.asms.iter().flat_map(of_statement).collect()
 }
 
 fn unknown_clobbers(statement: &Statement<'_>) -> Vec<Fault> {
@@ -53,7 +71,7 @@ struct Check<'a> {
 }
 
 impl<'a> Check<'a> {
-    fn pure(&self, instruction: &Instruction) -> Option<Fault> {
+    fn pure(&self, instruction: &Instruction, asm_stores: &Places<'a>) -> Option<Fault> {
         let (statement, origin) = (self.asm.statement, self.body.origin(instruction.span));
         if !self.touches_memory(instruction) {
             let (is_certain, what) = changing_state(instruction)?;
@@ -69,7 +87,7 @@ impl<'a> Check<'a> {
             || instruction.spaces().any(|space| matches!(space, Space::Shared | Space::SharedCluster | Space::Local));
         let is_strong = ["volatile", "relaxed", "acquire", "cv"].iter().any(|word| instruction.has(word));
         let is_certain = effects.writes || effects.orders || effects.asynchronous || is_written_memory || is_strong;
-        let evidence = if is_certain { None } else { self.change_of_memory(instruction) };
+        let evidence = if is_certain { None } else { self.change_of_memory(instruction, asm_stores) };
         let message = format!("asm that {} is not `volatile` and has no `\"memory\"` clobber", verb(instruction));
         let label = match effects.writes {
             true => "the compiler may delete this, merge it with a twin, or move it",
@@ -122,16 +140,8 @@ impl<'a> Check<'a> {
     }
 
     /// What shows that the global memory which a load reads does not stay the same.
-    fn change_of_memory(&self, load: &Instruction) -> Option<(Node<'a>, &'static str)> {
+    fn change_of_memory(&self, load: &Instruction, asm_stores: &Places<'a>) -> Option<(Node<'a>, &'static str)> {
         let program = &self.unit.program;
-        let asm_stores =
-            self.unit.asms.iter().filter_map(|asm| Some((asm, asm.valid_body()?))).flat_map(|(asm, body)| {
-                body.instructions()
-                    .iter()
-                    .filter(|it| it.effects().writes && !it.effects().asynchronous)
-                    .flat_map(|it| places(self.unit, asm, it, false))
-            });
-        let asm_stores: Vec<_> = asm_stores.collect();
         places(self.unit, self.asm, load, false).into_iter().find_map(|(at, place)| {
             let function = program.function_of(at)?;
             let plain = program.plain_accesses(function).iter().filter(|it| it.writes && it.place.root == place.root);
@@ -216,7 +226,7 @@ impl<'a> Check<'a> {
 
 /// The places that an instruction's addresses name, in its function and in the callers. With `exact`, an address with an
 /// offset is left out.
-fn places<'a>(unit: &Unit<'a>, asm: &Asm<'a>, instruction: &Instruction, exact: bool) -> Vec<(Node<'a>, Place)> {
+fn places<'a>(unit: &Unit<'a>, asm: &Asm<'a>, instruction: &Instruction, exact: bool) -> Places<'a> {
     let expression = |operand: &Operand| match *operand {
         Operand::Address(Address { base: Base::Register(base), offset }) if offset == 0 || !exact => {
             asm.expression(base.index())

@@ -16,8 +16,8 @@ pub fn check<'a>(unit: &'a Unit<'a>) -> Vec<Fault> {
     for asm in &unit.asms {
         syntax::check(unit, asm, &mut faults);
         constraint::check(unit, asm, &mut faults);
-        clobber::check(unit, asm, &mut faults);
     }
+    clobber::check(unit, &mut faults);
     scope::check(unit, &mut faults);
     faults
 }

@@ -75,8 +75,9 @@ __device__ int f(int x, float y) {
 //@ case a letter of the wrong width for the instruction
 template <class T> __device__ void f(T &x) {
     asm("not.b64 %0, %0;" : "+r"(x)); //~ ERROR asm-constraint with `"l"` //@ faulty
-    asm("not.b64 %0, %0;" : "+l"(x)); //@ fixed
+    asm("not.b32 %0, %0;" : "+r"(x)); //@ fixed
 }
+__global__ void k(int *p) { f(*p); }
 
 //@ case an operand as a guard
 __device__ void f(int go) {
@@ -90,6 +91,14 @@ __device__ void f() {
     asm("cp.async.wait_group %0;" :: "i"(2) : "memory"); //~ ERROR asm-constraint write `"n"` //@ faulty
     asm("cp.async.wait_group %0;" :: "n"(2) : "memory"); //@ fixed
 }
+
+//@ case a variable bound as a constant
+template <int STAGES> __device__ __forceinline__ void f(int pending) {
+    const int spare = 1;
+    asm("cp.async.wait_group %0;" :: "n"(pending - spare) : "memory"); //~ ERROR asm-constraint `pending` is a variable //@ faulty
+    asm("cp.async.wait_group %0;" :: "n"(STAGES - spare + 0 * sizeof(pending)) : "memory"); //@ fixed
+}
+__global__ void k() { f<2>(2); }
 
 //@ case an output with no sign
 __device__ void f(int &x) {

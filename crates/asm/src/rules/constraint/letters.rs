@@ -12,7 +12,10 @@ use crate::unit::{Asm, Unit};
 
 pub fn check<'a>(unit: &'a Unit<'a>, asm: &'a Asm<'a>, faults: &mut Vec<Fault>) {
     for (number, operand) in asm.statement.operands.iter().enumerate() {
-        let Some(register) = operand.register_type() else { continue };
+        let Some(register) = operand.register_type() else {
+            faults.extend(not_constant(unit, asm, number));
+            continue;
+        };
         let ty = asm.expression(number).and_then(|expression| unit.program.type_of(expression));
         let binding = Binding { asm, number, operand, register };
         faults.extend(match ty {
@@ -22,6 +25,17 @@ pub fn check<'a>(unit: &'a Unit<'a>, asm: &'a Asm<'a>, faults: &mut Vec<Fault>) 
             _ => binding.against_instructions(),
         });
     }
+}
+
+fn not_constant<'a>(unit: &'a Unit<'a>, asm: &'a Asm<'a>, number: usize) -> Option<Fault> {
+    let operand = &asm.statement.operands[number];
+    let expression = asm.expression(number).filter(|_| operand.letter() == "n" && !operand.is_output)?;
+    let variable = unit.program.run_time_part(expression)?;
+    let fault = fault(Error, format!("`\"n\"` takes a constant, but `{}` is a variable", unit.program.text(variable)))
+        .at(unit.origin(variable), "inlining and unrolling come too late to make this a constant");
+    Some(fault.help(
+        "make it a template parameter or `constexpr`, or bind it with `\"r\"` if the instruction takes a register",
+    ))
 }
 
 struct Binding<'a> {
