@@ -9,7 +9,7 @@ use crate::preprocess::lexer::{self, Kind, Origin, Token};
 
 const KEYWORDS: &[&str] = &["asm", "__asm", "__asm__"];
 const VOLATILE: &[&str] = &["volatile", "__volatile", "__volatile__"];
-const OTHER_QUALIFIERS: &[&str] = &["inline", "__inline", "__inline__", "goto"];
+const OTHER_QUALIFIERS: &[&str] = &["inline", "__inline", "__inline__", "goto", "const"];
 
 /// The constraint letters that stand for registers, with the type that nvcc declares each with.
 pub const REGISTER_LETTERS: &[(&str, Type)] =
@@ -41,7 +41,7 @@ pub struct Operand<'a> {
 
 impl Operand<'_> {
     pub fn letter(&self) -> &str {
-        self.text.trim_matches(['=', '+', '&', ' '])
+        self.text.trim_start_matches(['=', '+', '&'])
     }
 
     pub fn register_type(&self) -> Option<Type> {
@@ -65,6 +65,11 @@ impl Operand<'_> {
 /// Of a run of tokens.
 pub fn span(tokens: &[Token]) -> Origin {
     tokens.first().zip(tokens.last()).map(|(first, last)| first.origin.to(&last.origin)).unwrap_or_default()
+}
+
+/// The leading string literals, and the rest.
+fn split_strings(tokens: &[Token]) -> (&[Token], &[Token]) {
+    tokens.split_at(tokens.iter().take_while(|token| token.kind == Kind::String).count())
 }
 
 impl<'a> Statement<'a> {
@@ -111,32 +116,34 @@ impl<'a> Statement<'a> {
 
     fn read(&mut self, sections: &[&'a [Token]]) -> Result<(), (&'a Token, &'static str)> {
         let close = &self.tokens[self.tokens.len() - 1];
-        let strings = |tokens: &[Token]| tokens.iter().take_while(|token| token.kind == Kind::String).count();
-        let count = strings(self.pieces);
-        if count == 0 || count < self.pieces.len() {
-            return Err((self.pieces.get(count).unwrap_or(close), if count == 0 { "a string" } else { "`:` or `)`" }));
+        let (template, rest) = split_strings(self.pieces);
+        if template.is_empty() || !rest.is_empty() {
+            return Err((rest.first().unwrap_or(close), if template.is_empty() { "a string" } else { "`:` or `)`" }));
         }
         for (index, section) in sections.iter().enumerate().take(4).skip(1).filter(|(_, section)| !section.is_empty()) {
-            for mut item in lexer::split(section, ",") {
-                if index < 3 && item.first().is_some_and(|first| first.is("[")) {
-                    item = item.get(3..).unwrap_or_default();
-                }
-                let (constraint, rest) = item.split_at(strings(item));
-                let end = lexer::closing(rest, 0).filter(|&end| end > 1);
-                match (index, end) {
-                    _ if constraint.is_empty() => return Err((item.first().unwrap_or(close), "a string")),
-                    (3, _) if rest.is_empty() => self.clobbers.push(&constraint[0]),
-                    (3, _) => return Err((&rest[0], "`,` or `)`, since the third list holds only clobbers")),
-                    (_, None) => return Err((rest.first().unwrap_or(&constraint[0]), "an expression in parentheses")),
-                    (_, Some(end)) if end + 1 < rest.len() => return Err((&rest[end + 1], "`,`, `:` or `)`")),
-                    (_, Some(end)) => self.operands.push(Operand {
-                        constraint,
-                        text: constraint.iter().map(|piece| piece.text.trim_matches('"')).collect(),
-                        is_output: index == 1,
-                        expression: &rest[1..end],
-                    }),
+            for item in lexer::split(section, ",") {
+                match split_strings(item) {
+                    _ if item.is_empty() => return Err((close, "something after the last `,` of a list")),
+                    _ if index < 3 => self.read_operands(item, index == 1)?,
+                    ([clobber, ..], []) => self.clobbers.push(clobber),
+                    (_, rest) => return Err((&rest[0], "only clobbers in the third list")),
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// There may be several, since nvcc does not need the commas between them.
+    fn read_operands(&mut self, mut tokens: &'a [Token], is_output: bool) -> Result<(), (&'a Token, &'static str)> {
+        while let Some(first) = tokens.first() {
+            let (constraint, rest) =
+                split_strings(if first.is("[") { tokens.get(3..).unwrap_or(tokens) } else { tokens });
+            let quoted = constraint.first().ok_or((first, "a constraint in quotes"))?;
+            let end = lexer::closing(rest, 0).filter(|&end| end > 1);
+            let end = end.ok_or((rest.first().unwrap_or(quoted), "an expression in parentheses"))?;
+            let text = constraint.iter().map(|piece| piece.text.trim_matches('"')).collect();
+            self.operands.push(Operand { constraint, text, is_output, expression: &rest[1..end] });
+            tokens = &rest[end + 1..];
         }
         Ok(())
     }

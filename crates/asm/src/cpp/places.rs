@@ -1,5 +1,7 @@
 //! Addresses, in a form in which two spellings of one place compare equal, and the plain accesses to them.
 
+use rustc_hash::FxHashSet;
+
 use super::{MOST_CALLERS, MOST_DEPTH, Node, Program, Syntax};
 
 /// The calls that one address is followed through.
@@ -60,20 +62,25 @@ impl<'t> Program<'t> {
     }
 
     fn find_accesses(&self, function: Node<'t>) -> Vec<Access<'t>> {
+        let is_address = |node: &Node<'t>| node.kind() == "pointer_expression" && node.operator() == "&";
+        let exposed = function.descendants().filter(is_address).filter_map(|it| it.field("argument"));
+        let exposed: FxHashSet<&str> = exposed.map(|it| self.text(it)).collect();
         let is_lvalue = |node: &Node<'t>| match (node.kind(), node.operator()) {
             ("subscript_expression", _) | ("pointer_expression", "*") | ("field_expression", "->") => true,
-            ("identifier", _) => self.is_in_memory(*node),
+            ("identifier", _) => exposed.contains(self.text(*node)) || self.is_in_memory(*node),
             _ => false,
         };
         let access = |node: Node<'t>| {
             let is_part = |outer: &Node<'t>| outer.kind() == "parenthesized_expression" || outer.operator() == ".";
             let node = node.ancestors().take_while(is_part).last().unwrap_or(node);
             let parent = node.parent()?;
-            let writes = parent.kind() == "update_expression"
+            let initialises = parent.kind() == "init_declarator" && parent.field("declarator") == Some(node);
+            let writes = initialises
+                || parent.kind() == "update_expression"
                 || (parent.kind() == "assignment_expression" && parent.field("left") == Some(node));
-            let is_accessed = !(parent.kind() == "pointer_expression" && parent.operator() == "&")
+            let is_accessed = !is_address(&parent)
                 && parent.kind() != "sizeof_expression"
-                && parent.field("declarator") != Some(node)
+                && (initialises || parent.field("declarator") != Some(node))
                 && (parent.kind() != "subscript_expression" || parent.field("argument") != Some(node));
             let moment = if writes { parent } else { node }.end_byte();
             (is_accessed && !self.is_volatile(node)).then(|| Access {
@@ -134,9 +141,11 @@ impl<'t> Program<'t> {
     /// The pointer that a call turns into an address of another state space.
     fn converted(&self, call: Node<'t>) -> Option<Node<'t>> {
         let [pointer] = call.arguments()[..] else { return None };
-        let wraps =
-            || self.callee(call).is_some_and(|callee| self.text(self.functions[callee].node).contains("__cvta_"));
-        (self.called_name(call).starts_with("__cvta_") || wraps()).then_some(pointer)
+        let converts = |call: &Node<'t>| {
+            self.called_name(*call).starts_with("__cvta_") || self.source.conversions.contains(&call.start_byte())
+        };
+        let wraps = || self.callee(call).is_some_and(|callee| self.functions[callee].calls.iter().any(converts));
+        (converts(&call) || wraps()).then_some(pointer)
     }
 
     fn place(&self, lvalue: Node<'t>, depth: usize) -> Place {

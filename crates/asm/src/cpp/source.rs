@@ -18,6 +18,8 @@ pub struct Source<'a> {
     starts: Vec<(usize, &'a Token)>,
     /// Of the call that stands for each statement.
     calls: Vec<Range<usize>>,
+    /// Where the statements start whose templates convert an address.
+    pub(super) conversions: Vec<usize>,
 }
 
 impl<'a> Source<'a> {
@@ -44,7 +46,10 @@ impl<'a> Source<'a> {
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_cuda::LANGUAGE.into()).expect("every test loads the grammar");
         let tree = parser.parse(&text, None).expect("nothing cancels the parser");
-        Self { text, tree, starts, calls }
+        let converts = |statement: &Statement<'_>| statement.pieces.iter().any(|piece| piece.text.contains("cvta."));
+        let conversions =
+            statements.iter().zip(&calls).filter(|(it, _)| converts(it)).map(|(_, call)| call.start).collect();
+        Self { text, tree, starts, calls, conversions }
     }
 
     /// The node that stands for the statement with this index: a call, unless the code around it could not be parsed.

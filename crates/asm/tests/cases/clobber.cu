@@ -66,13 +66,26 @@ __global__ void k(int *data, int *out) {
 
 //@ case a shared store between plain accesses
 //@ repairs
-__device__ unsigned offset_of(const void *p) { return (unsigned)__cvta_generic_to_shared(p); }
+__device__ unsigned offset_of(const void *p) {
+    unsigned offset;
+    asm("{ .reg .u64 t; cvta.to.shared.u64 t, %1; cvt.u32.u64 %0, t; }" : "=r"(offset) : "l"(p));
+    return offset;
+}
 __global__ void k(int *out, int t) {
     __shared__ int tile[64];
     tile[t] = 0;
     asm("red.shared.add.s32 [%0], 1;" :: "r"(offset_of(&tile[t]))); //~ WARNING asm-clobber same address //@ faulty
     asm("red.shared.add.s32 [%0], 1;" :: "r"(offset_of(&tile[t + 32]))); //= NOTE asm-clobber //@ fixed
     out[t] = tile[t];
+}
+
+//@ case a store to a local variable
+//@ repairs
+__device__ int f() {
+    int x = 1;
+    asm("st.s32 [%0], 2;" :: "l"(&x)); //~ WARNING asm-clobber same address //@ faulty
+    asm("st.s32 [%0], 2;" :: "l"(&x) : "memory"); //@ fixed
+    return x;
 }
 
 //@ case a store in a loop with a plain load

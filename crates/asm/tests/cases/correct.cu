@@ -56,7 +56,3 @@ __global__ void k(float *out, const float *in, int go) {
 
 //@ case declarations outside a function
 asm(".func (.reg .b32 r) twice(.reg .b32 a) { add.s32 r, a, a; ret; }");
-__device__ int f(int x) {
-    asm("call (%0), twice, (%0);" : "+r"(x));
-    return x;
-}

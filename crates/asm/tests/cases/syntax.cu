@@ -58,10 +58,10 @@ __device__ int f(int x) {
     return x;
 }
 
-//@ case a missing comma between operands
+//@ case a comma too many, though one too few is allowed
 __device__ int f(int x, int y) {
-    asm("mad.lo.s32 %0, %0, %1, %2;" : "+r"(x) : "r"(y) "r"(3)); //~ ERROR asm-syntax expected `,` //@ faulty
-    asm("mad.lo.s32 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(3)); //@ fixed
+    asm("mad.lo.s32 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(3),); //~ ERROR asm-syntax after the last `,` //@ faulty
+    asm("mad.lo.s32 %0, %0, %1, %2;" : "+r"(x) : "r"(y) "r"(3)); //@ fixed
     return x;
 }
 
