@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use warpcheck_input::preprocessed::{self, LiveLines};
 use warpcheck_input::{Ptx, Unit};
 use warpcheck_ptx::is_system_header;
@@ -80,6 +80,8 @@ fn live_text(unit: &Unit, output: &str, settings: &Settings, checked: &mut Check
 fn file(path: &Path, live: Option<&LiveLines>, may_edit: bool, checked: &mut Checked) -> Result<()> {
     let read = || path.canonicalize().and_then(|path| Ok((files::read_text(&path)?, path)));
     let (text, path) = read().with_context(|| format!("cannot read {path:?}"))?;
+    // The compiler takes a lone CR as a line's end, but here the first `//` would hide the rest of the file.
+    ensure!(text.contains('\n') || !text.contains('\r'), "{path:?} ends its lines with CR alone; save it with LF");
     let live_text = live.map(|live| live.keep_live(&text));
     checked.findings.extend(warpcheck_asm::check(&path, live_text.as_ref().unwrap_or(&text)));
     if may_edit {

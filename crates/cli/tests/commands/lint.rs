@@ -99,6 +99,8 @@ fn a_folder_is_checked_to_its_end() {
     says(&project.call("lint ."), 0, "in 3 kernels of 2 files\n");
     project.call("lint x").expect(2, "no CUDA source or PTX");
     says(&project.call("lint x/sh"), 2, "holds no PTX");
+    project.write("old.h", &HEADER.replace('\n', "\r"));
+    says(&project.call("lint old.h"), 2, "ends its lines with CR alone");
     project.call("lint missing.cu").expect(2, "cannot read \"missing.cu\"");
     project.call("lint . --output B2/axpy.ptx").expect(2, "is also the input");
 }
