@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use warpcheck_input::preprocessed::{self, LiveLines};
 use warpcheck_input::{Ptx, Unit};
 use warpcheck_ptx::is_system_header;
-use warpcheck_report::{Finding, Severity, Unsupported};
+use warpcheck_report::{Finding, Rule, Severity, Unsupported};
 
 use super::check::{self, Checked};
 use crate::compile::{self, Rejection};
@@ -92,6 +92,12 @@ fn file(path: &Path, live: Option<&LiveLines>, may_edit: bool, checked: &mut Che
 
 /// nvcc's later errors are often echoes of its first, which must be about asm or lie on a line that a finding names.
 fn is_explained(Rejection(said): &Rejection, faults: &[&Finding]) -> bool {
+    // nvcc also hands its PTX to ptxas, whose lines are not the source's. Only inline asm can put bad text there.
+    if said.lines().any(|line| line.starts_with("ptxas fatal")) {
+        let breaks_ptx =
+            |it: &&Finding| it.severity == Severity::Error || matches!(it.rule, Rule::AsmScope | Rule::AsmSyntax);
+        return faults.iter().any(breaks_ptx);
+    }
     let is_error = |line: &&str| ["error", "Error", "fatal"].iter().any(|word| line.contains(&format!(": {word}")));
     let Some(first) = said.lines().find(is_error).or(said.lines().next()) else { return false };
     let (place, message) = first.split_once("): ").unwrap_or(("", first));
