@@ -2,7 +2,7 @@
 
 use warpcheck_ptx::{Function, InstId, Instruction};
 
-use crate::{BlockId, Cfg, Dominators, LoopNest, Ssa};
+use crate::{BlockId, Cfg, Dominators, Loop, LoopNest, Source, Ssa, ValueId};
 
 #[derive(Clone, Debug)]
 pub struct Flow<'f> {
@@ -21,7 +21,7 @@ impl<'f> Flow<'f> {
     pub fn new(function: &'f Function) -> Flow<'f> {
         let cfg = Cfg::new(function);
         let (nest, dominators, post_dominators) = (LoopNest::new(&cfg), Dominators::new(&cfg), Dominators::post(&cfg));
-        let ssa = Ssa::new(function, &cfg, &dominators);
+        let ssa = Ssa::new(function, &cfg, &dominators, &nest);
         let (mut positions, mut loops) = (vec![usize::MAX; cfg.blocks.len()], vec![None; cfg.blocks.len()]);
         nest.order.iter().enumerate().for_each(|(position, block)| positions[block.index()] = position);
         for (index, of) in nest.loops.iter().enumerate() {
@@ -43,16 +43,25 @@ impl<'f> Flow<'f> {
         self.nest.order.iter().flat_map(|&block| self.instructions(block))
     }
 
+    /// `None` for a register's initial value.
+    pub fn block_of_value(&self, value: ValueId) -> Option<BlockId> {
+        match self.ssa.source(value) {
+            Source::Initial => None,
+            Source::Written { by, .. } => Some(self.cfg.block_of(by)),
+            Source::Merged(merge) => Some(merge.block),
+        }
+    }
+
     /// In [`LoopNest::order`]. Blocks that cannot be reached come last.
     pub fn position(&self, block: BlockId) -> usize {
         self.positions[block.index()]
     }
 
-    pub fn innermost_loop(&self, block: BlockId) -> Option<&crate::Loop> {
+    pub fn innermost_loop(&self, block: BlockId) -> Option<&Loop> {
         self.loops[block.index()].map(|index| &self.nest.loops[index as usize])
     }
 
-    pub fn loop_headed_by(&self, block: BlockId) -> Option<&crate::Loop> {
+    pub fn loop_headed_by(&self, block: BlockId) -> Option<&Loop> {
         self.innermost_loop(block).filter(|of| of.header == block)
     }
 }

@@ -39,5 +39,5 @@ pub use spin::Spin;
 pub use ssa::{Merge, Source, Ssa, ValueId};
 pub use terms::{AddressOperand, Node, Operation, Term, TermId, Terms, mask, signed};
 pub use traffic::{WarpAddresses, Wavefronts, sectors};
-pub use trial::{Doubt, Reach, Round, Sampled, Thread, Trial, Visit};
+pub use trial::{Arrival, Doubt, Reach, Round, Sampled, Thread, Trial, Visit};
 pub use uniformity::Uniformity;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use warpcheck_ptx::{Function, InstId, RegId};
 
-use crate::{BlockId, Cfg, Dominators};
+use crate::{BlockId, Cfg, Dominators, LoopNest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ValueId(pub u32);
@@ -58,7 +58,7 @@ pub struct Ssa {
 type Occurrences = Vec<(RegId, BlockId)>;
 
 impl Ssa {
-    pub fn new(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Ssa {
+    pub fn new(function: &Function, cfg: &Cfg, dominators: &Dominators, nest: &LoopNest) -> Ssa {
         let mut ssa = Ssa {
             registers: (0..function.registers.len() as u32).map(RegId).collect(),
             writers: Vec::new(),
@@ -68,7 +68,7 @@ impl Ssa {
             starts: Vec::with_capacity(function.instructions.len() + 1),
         };
         let (exposed, written) = ssa.list_operands(function, cfg);
-        ssa.place_merges(cfg, dominators, exposed, &written);
+        ssa.place_merges(cfg, dominators, &stages(cfg, nest), exposed, &written);
         ssa.rename(cfg, dominators);
         ssa
     }
@@ -155,7 +155,14 @@ impl Ssa {
     }
 
     /// A merge goes on the iterated dominance frontier of a register's writes, wherever the register is live.
-    fn place_merges(&mut self, cfg: &Cfg, dominators: &Dominators, mut exposed: Occurrences, written: &Occurrences) {
+    fn place_merges(
+        &mut self,
+        cfg: &Cfg,
+        dominators: &Dominators,
+        stages: &[usize],
+        mut exposed: Occurrences,
+        written: &Occurrences,
+    ) {
         let mut writes = vec![&written[..0]; self.first_result()];
         written.chunk_by(|a, b| a.0 == b.0).for_each(|chunk| writes[chunk[0].0.index()] = chunk);
         exposed.retain(|&(register, block)| match writes[register.index()] {
@@ -173,8 +180,10 @@ impl Ssa {
             let (mark, writes) = (Some(register), writes[register.index()]);
             writes.iter().for_each(|write| writing[write.1.index()] = mark);
             work.extend(reads.iter().map(|read| read.1));
+            // A register that may be unset is live back to the start, but no write reaches that far.
+            let earliest = writes.iter().map(|write| stages[write.1.index()]).min().unwrap_or(0);
             while let Some(block) = work.pop() {
-                if live[block.index()].replace(register) != mark {
+                if stages[block.index()] >= earliest && live[block.index()].replace(register) != mark {
                     work.extend(cfg.block(block).predecessors.iter().filter(|it| writing[it.index()] != mark));
                 }
             }
@@ -220,6 +229,16 @@ impl Ssa {
         }
         self.merges.iter_mut().for_each(|merge| merge.inputs.sort_unstable());
     }
+}
+
+/// For each block, a number that no path makes smaller.
+fn stages(cfg: &Cfg, nest: &LoopNest) -> Vec<usize> {
+    let mut stages = vec![usize::MAX; cfg.blocks.len()];
+    nest.order.iter().enumerate().for_each(|(position, block)| stages[block.index()] = position);
+    for of in nest.loops.iter().rev() {
+        nest.blocks(of).iter().for_each(|block| stages[block.index()] = of.positions.start);
+    }
+    stages
 }
 
 /// For each block, the joins where its dominance ends.

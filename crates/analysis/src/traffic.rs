@@ -52,3 +52,30 @@ fn busiest_bank(group: &[Option<u64>], words: usize) -> u32 {
     }
     asked.into_iter().max().unwrap_or(0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn warp(address: impl Fn(u64) -> u64) -> WarpAddresses {
+        std::array::from_fn(|lane| Some(address(lane as u64)))
+    }
+
+    #[test]
+    fn sectors_are_counted_once_each() {
+        assert_eq!([0, 4, 8, 128].map(|stride| sectors(&warp(|lane| lane * stride))), [1, 4, 8, 32]);
+        assert_eq!(sectors(&warp(|lane| 4 + lane * 4)), 5);
+    }
+
+    #[test]
+    fn lanes_that_share_a_word_do_not_conflict() {
+        let count = |addresses| Wavefronts::new(&addresses, 4, true).count;
+        assert_eq!([count(warp(|_| 0)), count(warp(|it| it % 2 * 128)), count(warp(|it| it * 128))], [1, 2, 32]);
+    }
+
+    #[test]
+    fn only_loads_pair_up() {
+        let pairs = warp(|lane| lane / 2 * 16);
+        assert_eq!([true, false].map(|may_pair| Wavefronts::new(&pairs, 16, may_pair).count), [2, 4]);
+    }
+}

@@ -141,12 +141,21 @@ impl<'a> Routine<'a> {
                 format!("{} times {}", self.describe(a), self.describe(b))
             }
             Term::Constant(value) => value.to_string(),
-            Term::Merge(_) => "a value that a loop or a branch sets".into(),
             Term::Opaque { .. } if let Some(by) = self.terms[id].instruction => {
                 format!("the result of `{}`", self.written(by).mnemonic())
             }
-            _ => "a computed value".into(),
+            _ => self
+                .input_of(id)
+                .map_or("a computed value".into(), |it| format!("a value computed from {}", self.describe(it))),
         }
+    }
+
+    /// The nearest argument or index that a term is computed from. A pointer is named only if there is nothing else.
+    fn input_of(&self, id: TermId) -> Option<TermId> {
+        let is_input =
+            |&id: &TermId| matches!(self.terms[id].term, Term::Argument(..) | Term::Thread(_) | Term::Block(_));
+        let inputs = self.terms.sources(id).into_iter().filter(is_input);
+        inputs.min_by_key(|&id| (self.terms[id].bits == 64, !matches!(self.terms[id].term, Term::Argument(..))))
     }
 }
 

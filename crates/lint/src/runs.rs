@@ -23,7 +23,7 @@ pub(crate) struct Runs {
 }
 
 /// What accesses must have in common to be merged.
-type Kind = (u8, bool, u32, Option<u32>, Multiples);
+type Kind = (u8, bool, u32, Multiples);
 
 impl Runs {
     pub fn new(routine: &Routine<'_>) -> Runs {
@@ -56,8 +56,10 @@ impl Runs {
         }
         while let Some(&(start, first)) = placed.first() {
             let access = &routine.accesses[first];
-            let adjacent =
-                |&(nth, it): &(usize, &(i64, usize))| it.0.wrapping_sub(start) == nth as i64 * i64::from(access.bytes);
+            let guard = |index: usize| routine.terms.guard(routine.accesses[index].instruction);
+            let adjacent = |&(nth, &(at, index)): &(usize, &(i64, usize))| {
+                at.wrapping_sub(start) == nth as i64 * i64::from(access.bytes) && guard(index) == guard(first)
+            };
             let length = placed.iter().take(WIDEST as usize).enumerate().take_while(adjacent).count() as u32;
             let aligned = 1 << routine.address_bits(access).trailing_zeros().min(WIDEST.ilog2());
             let bytes = (1 << (length * access.bytes).ilog2()).min(aligned).max(access.bytes);
@@ -80,6 +82,6 @@ fn classify(routine: &Routine<'_>, index: usize) -> Option<(Kind, i64, usize)> {
     if !matches!(instruction.opcode, Opcode::Ld | Opcode::St) || is_strong || !access.bytes.is_power_of_two() {
         return None;
     }
-    let (address, guard) = (routine.affine_address(access), routine.terms.guard(access.instruction).map(|it| it.0));
-    Some(((space as u8, access.writes, access.bytes, guard, address.multiples), address.constant, index))
+    let address = routine.affine_address(access);
+    Some(((space as u8, access.writes, access.bytes, address.multiples), address.constant, index))
 }

@@ -1,6 +1,6 @@
 //! The addresses that some threads use, as a trial finds them, and the choice of those threads.
 
-use warpcheck_analysis::{Access, Doubt, Operation, Reach, Round, Sampled, Term, Thread, Trial, WarpAddresses, mask};
+use warpcheck_analysis::{Doubt, Operation, Reach, Round, Sampled, Term, TermId, Thread, Trial, WarpAddresses, mask};
 use warpcheck_ptx::{Space, VarId};
 
 use crate::routine::Routine;
@@ -96,26 +96,31 @@ pub(crate) fn intended_block(routine: &Routine<'_>) -> Option<u32> {
     if tuning.required_threads.is_some() {
         return Some(largest_block(routine));
     }
-    let room = |sighting: &Sighting| {
-        let access: &Access = &routine.accesses[sighting.index];
-        let variable = routine.variable_of(access).filter(|_| routine.space_of(access) == Some(Space::Shared))?;
-        let is_for_all = sighting.reach.lanes == u32::MAX && sighting.reach.doubt.is_within(Doubt::EXTENT);
-        let stride = sighting.stride(routine).filter(|&stride| stride > 0 && is_for_all && sighting.base.is_exact())?;
-        let by_thread = routine
-            .affine_address(access)
-            .multiples
-            .iter()
-            .any(|&(term, factor)| routine.terms[term].term == Term::Thread(0) && factor == stride);
-        let left = (routine.variable(variable).size() as i64).checked_sub(sighting.offset(routine, variable, 0))?;
-        u32::try_from(left)
-            .ok()
-            .filter(|&left| by_thread && left > 0)
-            .map(|left| (left as u64).div_ceil(stride as u64) as u32)
+    // Only an access that the last possible thread makes as well says anything about the block.
+    let last = [nth_thread(routine, largest_block(routine) - 1)];
+    let visited = Trial::new(routine.facts, &last, &[]).run(&mut |_| {});
+    let is_for_all = |sighting: &&Sighting| {
+        let instruction = routine.accesses[sighting.index].instruction;
+        (sighting.round, sighting.reach.lanes) == (Round::First, u32::MAX)
+            && sighting.reach.doubt.is_within(Doubt::EXTENT)
+            && routine.terms.guard(instruction).is_none()
+            && visited[routine.flow.cfg.block_of(instruction).index()] != 0
     };
-    let by_arrays = routine.first_warp().sightings.iter().filter(|it| it.round == Round::First).filter_map(room).min();
+    let by_arrays = routine.first_warp().sightings.iter().filter(is_for_all).filter_map(|it| room(routine, it)).min();
     let by_arrays = by_arrays.map(|room| if room > WARP { room / WARP * WARP } else { room });
     let by_bounds = tuning.max_threads.map(|_| largest_block(routine));
     by_arrays.into_iter().chain(by_bounds).min().map(|size| size.min(LARGEST_BLOCK))
+}
+
+/// How many threads fit in the shared array, if the access indexes one by `threadIdx.x`.
+fn room(routine: &Routine<'_>, sighting: &Sighting) -> Option<u32> {
+    let access = &routine.accesses[sighting.index];
+    let variable = routine.variable_of(access).filter(|_| routine.space_of(access) == Some(Space::Shared))?;
+    let stride = sighting.stride(routine).filter(|&stride| stride > 0 && sighting.base.is_exact())?;
+    let is_index = |&(term, factor): &(TermId, i64)| routine.terms[term].term == Term::Thread(0) && factor == stride;
+    let left = routine.variable(variable).size().checked_sub_signed(sighting.offset(routine, variable, 0))?;
+    let is_by_thread = routine.affine_address(access).multiples.iter().any(is_index);
+    u32::try_from(left.div_ceil(stride as u64)).ok().filter(|&room| is_by_thread && room > 0)
 }
 
 /// The constants that `threadIdx.x` is compared with.

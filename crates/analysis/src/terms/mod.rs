@@ -146,20 +146,17 @@ impl Terms {
         &self.users[self.user_starts[id.index()] as usize..self.user_starts[id.index() + 1] as usize]
     }
 
-    /// The nearest term that `is_wanted` among `root` and the first few hundred that it is computed from.
-    pub fn find(&self, root: TermId, is_wanted: impl Fn(TermId) -> bool) -> Option<TermId> {
-        const FURTHEST: usize = 200;
+    /// `root` and the terms that it is computed from, nearest first, up to a limit.
+    pub fn sources(&self, root: TermId) -> Vec<TermId> {
+        const MOST: usize = 64;
         let (mut seen, mut next) = (vec![root], 0);
         while let Some(&id) = seen.get(next) {
-            if is_wanted(id) {
-                return Some(id);
-            }
-            for operand in self.operands(id).iter().take(FURTHEST.saturating_sub(seen.len())) {
+            for operand in self.operands(id).iter().take(MOST - seen.len()) {
                 seen.extend((!seen.contains(operand)).then_some(operand));
             }
             next += 1;
         }
-        None
+        seen
     }
 
     /// The fixed point of `update`, which sees the facts so far and must move each only a few times, in one direction.

@@ -38,14 +38,16 @@ pub enum Round {
     Any,
 }
 
+/// The threads that may have come from a block. `None` is the start of the function.
+pub type Arrival = (Option<BlockId>, u32);
+
 /// One passage through a block, with the values as they are at its end.
 pub struct Visit<'a> {
     pub trial: &'a Trial<'a>,
     pub block: BlockId,
     pub reach: Reach,
     pub round: Round,
-    /// The threads that may have come from each block. `None` is the start of the function.
-    pub arrivals: &'a [(Option<BlockId>, u32)],
+    pub arrivals: &'a [Arrival],
 }
 
 impl Visit<'_> {
@@ -63,7 +65,7 @@ impl Visit<'_> {
 
 #[derive(Clone, Default)]
 struct Entrance {
-    arrivals: SmallVec<[(Option<BlockId>, u32); 2]>,
+    arrivals: SmallVec<[Arrival; 2]>,
     reach: Reach,
 }
 
@@ -72,6 +74,7 @@ pub struct Trial<'a> {
     threads: &'a [Thread],
     suppositions: &'a [(TermId, bool)],
     spans_blocks: bool,
+    block_size: Option<u32>,
     values: Vec<Sampled>,
     entrances: Vec<Entrance>,
     doubts: Vec<Doubt>,
@@ -90,6 +93,7 @@ impl<'a> Trial<'a> {
             threads,
             suppositions,
             spans_blocks: threads.iter().any(|thread| thread.block != threads[0].block),
+            block_size: None,
             values: vec![Sampled::Unknown; facts.terms.ids().len()],
             entrances: vec![Entrance::default(); blocks],
             doubts: vec![Doubt::NONE; blocks],
@@ -97,6 +101,11 @@ impl<'a> Trial<'a> {
             fuel: FUEL,
             follows: Cell::new(false),
         }
+    }
+
+    /// Supposes that a block is one row of this many threads.
+    pub fn with_block_size(self, size: Option<u32>) -> Trial<'a> {
+        Trial { block_size: size, ..self }
     }
 
     /// The address that a trial gives a variable. It is aligned for anything.
@@ -241,7 +250,7 @@ impl<'a> Trial<'a> {
         }
     }
 
-    fn evaluate(&self, id: TermId, arrivals: &[(Option<BlockId>, u32)]) -> Sampled {
+    fn evaluate(&self, id: TermId, arrivals: &[Arrival]) -> Sampled {
         let Facts { flow, terms, uniformity, .. } = self.facts;
         let of_thread = |value: &dyn Fn(Thread) -> u32| {
             let last = self.threads.last()?;
@@ -250,7 +259,10 @@ impl<'a> Trial<'a> {
         let known = match terms[id].term {
             Term::Constant(value) => Some(Sampled::Same(value)),
             Term::Variable(variable) if !self.threads.is_empty() => Some(Sampled::Same(Trial::address_of(variable))),
-            Term::Argument(..) | Term::BlockSize(_) => Some(Sampled::Uniform),
+            Term::Argument(..) => Some(Sampled::Uniform),
+            Term::BlockSize(axis) => Some(
+                self.block_size.map_or(Sampled::Uniform, |size| Sampled::Same(if axis == 0 { size.into() } else { 1 })),
+            ),
             Term::Thread(axis) => of_thread(&|thread| thread.index[usize::from(axis)]),
             Term::Block(axis) => of_thread(&|thread| if axis == 0 { thread.block } else { 0 }),
             Term::Lane if self.threads.iter().all(|it| it.index[1..] == [0, 0]) => of_thread(&|it| it.index[0] % 32),

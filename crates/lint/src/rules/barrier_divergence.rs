@@ -48,9 +48,13 @@ pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
         return;
     }
     // With nothing to go by, a block that needs barriers is taken to have a second warp.
-    let intended = intended_block(routine).unwrap_or(WARP + 1).min(largest_block(routine));
-    let likely = try_out(routine, &partings, intended);
-    let possible = try_out(routine, &partings, largest_block(routine));
+    let largest = largest_block(routine);
+    let intended = intended_block(routine).unwrap_or(WARP + 1).min(stride(routine, &partings).unwrap_or(largest));
+    let mut likely = try_out(routine, &partings, intended.min(largest), None);
+    let possible = try_out(routine, &partings, largest, None);
+    if likely.iter().all(|outcome| outcome.witness.is_none()) && possible.iter().any(|outcome| outcome.may_part) {
+        likely = try_every_size(routine, &partings).unwrap_or(likely);
+    }
     let proofs = partings.iter().enumerate().filter_map(|(index, parting)| {
         Some((parting, likely[index].witness.or(possible[index].witness.filter(|_| parting.is_two_sided))?))
     });
@@ -134,11 +138,43 @@ fn counts_rounds(routine: &Routine<'_>, barrier: InstId) -> bool {
     flow.innermost_loop(block).is_some_and(|of| flow.nest.counts_rounds_for(&flow.cfg, of, block))
 }
 
-/// The outcome of each parting in a block of this size.
-fn try_out(routine: &Routine<'_>, partings: &[Parting], size: u32) -> Vec<Outcome> {
+/// The step of a loop such as `for (i = threadIdx.x; i < N; i += 256)`, which is written for a block of that size.
+/// Once it is unrolled, the step shows as the distance between the limits that its copies test.
+fn stride(routine: &Routine<'_>, partings: &[Parting]) -> Option<u32> {
+    let terms = &routine.terms;
+    let (mut steps, mut limits) = (Vec::new(), Vec::new());
+    for id in partings.iter().take(MOST_STOPS).flat_map(|parting| terms.sources(parting.condition)) {
+        match terms[id].term {
+            Term::Binary(Operation::Add, _, step) => steps.extend(terms.constant(step)),
+            Term::Binary(Operation::Less(_), index, limit) if terms[index].term == Term::Thread(0) => {
+                limits.extend(terms.constant(limit));
+            }
+            _ => {}
+        }
+    }
+    limits.sort_unstable();
+    steps.extend(limits.windows(2).map(|pair| pair[1] - pair[0]));
+    steps.into_iter().filter_map(|step| u32::try_from(step).ok()).filter(|&step| step > 0 && step % WARP == 0).min()
+}
+
+/// The outcomes for one block size, if the conditions depend on it and threads part whatever it is.
+fn try_every_size(routine: &Routine<'_>, partings: &[Parting]) -> Option<Vec<Outcome>> {
+    let terms = &routine.terms;
+    let sources: Vec<_> =
+        partings.iter().take(MOST_STOPS).flat_map(|parting| terms.sources(parting.condition)).collect();
+    sources.iter().find(|&&id| terms[id].term == Term::BlockSize(0))?;
+    let named = sources.iter().filter_map(|&id| u32::try_from(terms.constant(id)?).ok()).filter(|&size| size > WARP);
+    let sizes = (1..=WARP).rev().map(|warps| warps * WARP).chain(named).filter(|&size| size <= largest_block(routine));
+    let mut outcomes = sizes.map(|size| try_out(routine, partings, size, Some(size)));
+    let parts = |outcomes: &Vec<Outcome>| outcomes.iter().any(|outcome| outcome.witness.is_some());
+    outcomes.next().filter(|first| parts(first) && outcomes.all(|it| parts(&it)))
+}
+
+/// The outcome of each parting for threads below `size`.
+fn try_out(routine: &Routine<'_>, partings: &[Parting], size: u32, block_size: Option<u32>) -> Vec<Outcome> {
     let mut found = vec![Outcome::default(); partings.len()];
     let threads = edges_of_block(routine, size);
-    Trial::new(routine.facts, &threads, &[]).run(&mut |visit| {
+    Trial::new(routine.facts, &threads, &[]).with_block_size(block_size).run(&mut |visit| {
         let position = |block: BlockId| routine.flow.position(block);
         let Ok(index) = partings.binary_search_by_key(&position(visit.block), |it| position(it.block)) else { return };
         let [yes, no] = [true, false].map(|way| visit.reach.and(visit.trial.when(partings[index].condition, way)));
@@ -157,9 +193,10 @@ fn try_out(routine: &Routine<'_>, partings: &[Parting], size: u32) -> Vec<Outcom
 fn is_by_index(routine: &Routine<'_>, parting: &Parting) -> bool {
     let terms = &routine.terms;
     let is_index = |cause: TermId| matches!(terms[cause].term, Term::Thread(_) | Term::Lane);
-    let comparison = terms.find(parting.condition, |id| {
-        terms[id].bits == 1 && !matches!(terms[id].term, Term::Binary(Operation::Xor, ..))
-    });
+    let comparison = terms
+        .sources(parting.condition)
+        .into_iter()
+        .find(|&id| terms[id].bits == 1 && !matches!(terms[id].term, Term::Binary(Operation::Xor, ..)));
     let is_rounded = comparison.is_some_and(|id| match terms[id].term {
         Term::Binary(Operation::Less(_), _, limit) => {
             routine.bits.of(limit).trailing_zeros() >= WARP.ilog2() && terms[limit].bits == 32

@@ -1,10 +1,11 @@
 //! Finds an access that some thread must make at a misaligned address.
 //!
-//! Either the address is a known distance from a variable of known alignment, or two threads' addresses are a distance
-//! apart that no base can make up for.
+//! Either the address is a known distance from a variable of known alignment, or two threads' addresses, or two
+//! of one thread's, are a distance apart that no base can make up for.
 
+use rustc_hash::FxHashMap;
 use warpcheck_analysis::{Access, Doubt, Term, Thread};
-use warpcheck_ptx::VarId;
+use warpcheck_ptx::{InstId, VarId};
 use warpcheck_report::{Rule, Severity};
 
 use super::address_space::is_sound;
@@ -12,9 +13,11 @@ use crate::out::Out;
 use crate::routine::{Routine, thread_name};
 use crate::survey::{Sighting, Survey, WARP};
 
+#[derive(Clone, Copy)]
 enum Proof {
     InVariable { variable: VarId, lane: usize, offset: i64 },
     Apart { lanes: [usize; 2], distance: u64 },
+    Beside { other: InstId, distance: u64 },
 }
 
 pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
@@ -24,9 +27,14 @@ pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
     let has_wide = routine.accesses.iter().zip(&suspects).any(|(access, &is_suspect)| is_suspect && access.align >= 8);
     let further = if has_wide { other_threads(routine) } else { Vec::new() };
     let further: Vec<_> = further.into_iter().map(|threads| Survey::new(routine, threads)).collect();
+    let anchors = if has_wide { anchors(routine) } else { FxHashMap::default() };
     for survey in [routine.first_warp()].into_iter().chain(&further) {
         for sighting in survey.sightings.iter().filter(|sighting| suspects[sighting.index]) {
-            if let Some(proof) = prove(routine, sighting) {
+            let beside = || {
+                let anchor = *anchors.get(&sighting.index)?;
+                sighting.reach.doubt.is_within(Doubt::EXTENT | Doubt::UNIFORM).then_some(anchor)
+            };
+            if let Some(proof) = prove(routine, sighting).or_else(beside) {
                 report(routine, out, survey, sighting, &proof);
             }
         }
@@ -36,6 +44,22 @@ pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
 /// Given that pointers from outside are.
 pub(super) fn is_aligned(routine: &Routine<'_>, access: &Access) -> bool {
     routine.address_bits(access).remainder(access.align.into()) == Some(0)
+}
+
+/// For each access, an earlier one from the same base that cannot be aligned if this one is.
+fn anchors(routine: &Routine<'_>) -> FxHashMap<usize, Proof> {
+    let (flow, mut first, mut anchors) = (&routine.flow, FxHashMap::default(), FxHashMap::default());
+    for (index, access) in routine.accesses.iter().enumerate().filter(|(_, access)| access.align >= 8) {
+        let (address, guard) = (routine.affine_address(access), routine.terms.guard(access.instruction));
+        let key = (address.multiples, access.align, guard);
+        let (other, at) = *first.entry(key).or_insert((access.instruction, address.constant));
+        let distance = address.constant.abs_diff(at);
+        let [above, below] = [other, access.instruction].map(|it| flow.cfg.block_of(it));
+        if distance % u64::from(access.align) != 0 && flow.dominators.dominates(above, below) {
+            anchors.insert(index, Proof::Beside { other, distance });
+        }
+    }
+    anchors
 }
 
 /// Rows are often given to `threadIdx.y` or to blocks, which one warp does not cover.
@@ -72,29 +96,34 @@ fn report(routine: &Routine<'_>, out: &mut Out<'_>, survey: &Survey, sighting: &
     let severity = if sighting.reach.doubt.is_within(Doubt::EXTENT) { Severity::Error } else { Severity::Warning };
     out.report(Rule::MisalignedAccess, severity, instruction, |draft| {
         let kind = if writes { "store" } else { "load" };
-        let (label, note, help) = match *proof {
-            Proof::InVariable { variable, lane, offset } => (
-                format!(
-                    "needs a multiple of {align}, but is at offset {offset} of {}",
-                    routine.listing.object(variable)
-                ),
-                format!("in {}", thread(lane)),
-                format!("make the offset a multiple of {align} bytes, or use narrower accesses"),
-            ),
-            Proof::Apart { lanes: [first, second], distance } => (
-                format!("needs a multiple of {align}, but two threads' addresses are {distance} bytes apart"),
-                format!("whatever the base, {} or {} is misaligned", thread(first), thread(second)),
-                format!(
-                    "pad the stride from {distance} to {} bytes, or use accesses of {} bytes",
-                    distance.next_multiple_of(align.into()),
-                    1u64 << distance.trailing_zeros().min(4)
-                ),
-            ),
+        let finding = draft.saying(format!("{kind} is not aligned to {align} bytes"));
+        let places = routine.locations(instruction);
+        let repad = |distance: u64| {
+            let (padded, narrower) = (distance.next_multiple_of(align.into()), 1u64 << distance.trailing_zeros());
+            format!("pad the stride from {distance} to {padded} bytes, or use {narrower}-byte accesses")
         };
-        draft
-            .saying(format!("{kind} is not aligned to {align} bytes"))
-            .at(routine.locations(instruction), label)
-            .note(note)
-            .help(help)
+        match *proof {
+            Proof::InVariable { variable, lane, offset } => {
+                let name = routine.listing.object(variable);
+                finding
+                    .at(places, format!("needs a multiple of {align}, but is at offset {offset} of {name}"))
+                    .note(format!("in {}", thread(lane)))
+                    .help(format!("make the offset a multiple of {align} bytes, or use narrower accesses"))
+            }
+            Proof::Apart { lanes: [first, second], distance } => finding
+                .at(
+                    places,
+                    format!("needs a multiple of {align}, but two threads' addresses are {distance} bytes apart"),
+                )
+                .note(format!("whatever the base, {} or {} is misaligned", thread(first), thread(second)))
+                .help(repad(distance)),
+            Proof::Beside { other, distance } => finding
+                .at(
+                    places,
+                    format!("needs a multiple of {align}, but is {distance} bytes from another access that does"),
+                )
+                .at(routine.location(other), "whatever the base, one of the two is misaligned")
+                .help(repad(distance)),
+        }
     });
 }

@@ -54,7 +54,7 @@ pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
                     .at(routine.location(other), "this access comes between them, and may touch the same memory")
                     .help(format!("load all the values first, through {through}; or mark the pointers `__restrict__`")),
                 Cause::Alignment => finding
-                    .at(places, format!("the compiler knows only that the pointer is aligned to {} bytes", access.bytes))
+                    .at(places, format!("the compiler knows only that the pointer is {}-byte aligned", access.bytes))
                     .help(format!("{kind} through {through}, if the buffer starts at a multiple of {bytes} bytes, as one from cudaMalloc does")),
             }
         });

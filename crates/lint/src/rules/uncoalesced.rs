@@ -39,7 +39,7 @@ pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
         out.report(Rule::Uncoalesced, Severity::Note, access.instruction, |draft| {
             let (amount, label) = match (&sighting.base, sighting.stride(routine)) {
                 (&Sampled::Scaled(by), _) => {
-                    let by = routine.terms.find(by, |id| matches!(routine.terms[id].term, Term::Argument(..))).unwrap_or(by);
+                    let by = routine.terms.sources(by).into_iter().find(|&id| matches!(routine.terms[id].term, Term::Argument(..))).unwrap_or(by);
                     ("up to ", format!("the distance between lanes grows with {}", routine.describe(by)))
                 }
                 (_, Some(stride)) => ("", format!("neighbouring lanes are {} bytes apart", stride.unsigned_abs())),

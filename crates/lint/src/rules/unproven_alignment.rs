@@ -18,6 +18,10 @@ enum Cause {
 }
 
 pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
+    // Python's compilers choose the width themselves, from what they know of the arguments.
+    if routine.module.files.iter().any(|file| file.path.ends_with(".py")) {
+        return;
+    }
     for access in routine.accesses.iter().filter(|access| is_vector(routine, access)) {
         if is_aligned(routine, access) || !is_sound(routine, access) {
             continue;
@@ -35,7 +39,7 @@ pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>) {
                     format!("declare it with __align__({align})"),
                 ),
                 Cause::Multiple(term, known) => (
-                    format!("the address adds {}, in steps of {known} bytes", routine.describe(term)),
+                    format!("the address adds {}, in {known}-byte steps", routine.describe(term)),
                     format!(
                         "count the offset in {align}-byte elements, or check it and fall back to narrower accesses"
                     ),

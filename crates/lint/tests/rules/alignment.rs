@@ -39,6 +39,17 @@ fn offset_into_an_aligned_array() {
 }
 
 #[test]
+fn two_rows_in_one_thread() {
+    twins(
+        MisalignedAccess,
+        "
+        ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%in];      //~ LABEL one of the two
+        ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%in+520];  //~ ERROR from 520 to 528 //@ faulty
+        ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%in+528];  //@ fixed",
+    );
+}
+
+#[test]
 fn only_aligned_threads_take_part() {
     quiet(
         MisalignedAccess,
@@ -58,7 +69,7 @@ fn pitch_from_an_argument() {
         "
         mad.wide.u32 %rd1, %n, 4, %in;                  //@ faulty
         mad.wide.u32 %rd1, %n, 16, %in;                 //@ fixed
-        ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%rd1];  //~ NOTE argument 3, in steps of 4 bytes",
+        ld.global.v4.f32 {%f0, %f1, %f2, %f3}, [%rd1];  //~ NOTE argument 3, in 4-byte steps",
     );
 }
 

@@ -78,6 +78,53 @@ fn skipped_in_one_round() {
 }
 
 #[test]
+fn half_of_a_block_of_any_size() {
+    twins(
+        BarrierDivergence,
+        "
+        mov.u32 %r1, %ntid.x;
+        shr.u32 %r1, %r1, 1;                      //@ faulty
+        shr.u32 %r1, %n, 5; shl.b32 %r1, %r1, 5;  //@ fixed
+        setp.ge.u32 %p1, %t, %r1;
+        @%p1 bra TAIL;
+        bar.sync 0;                               //~ WARNING go different ways
+        TAIL: bar.sync 0;",
+    );
+}
+
+#[test]
+fn upper_half_of_the_block_that_an_array_implies() {
+    twins(
+        BarrierDivergence,
+        "
+        .shared .align 4 .b8 row[1024];
+        mov.u32 %r1, row; mad.lo.u32 %r1, %t, 4, %r1; st.shared.u32 [%r1], %t;
+        setp.ge.u32 %p1, %t, 128;
+        @%p1 bra TAIL;
+        ld.shared.u32 %r2, [%r1+512];
+        bar.sync 0;  //~ WARNING thread (128,0,0) //@ faulty
+        TAIL: bar.sync 0;",
+    );
+}
+
+#[test]
+fn stride_gives_the_block_size() {
+    twins(
+        BarrierDivergence,
+        "
+        mov.u32 %r1, tile; mad.lo.u32 %r1, %t, 4, %r1; st.shared.u32 [%r1], %t;
+        mov.u32 %r2, %t;
+        NEXT: bar.sync 0;            //~ WARNING only part //@ faulty
+        NEXT: bar.sync 0;            //@ fixed
+        add.u32 %r2, %r2, 256;
+        setp.lt.u32 %p1, %r2, 896;   //@ faulty
+        setp.lt.u32 %p1, %r2, 1024;  //@ fixed
+        @%p1 bra NEXT;
+        bar.sync 0;",
+    );
+}
+
+#[test]
 fn threads_that_exit() {
     quiet(
         BarrierDivergence,

@@ -50,6 +50,23 @@ fn timed_work_that_nothing_uses() {
 }
 
 #[test]
+fn loop_that_the_compiler_emptied() {
+    twins(
+        DeadCode,
+        "
+        ld.global.f32 %f1, [%in];
+        NEXT:           //@ fixed
+        // begin inline asm
+        ex2.approx.f32 %f1, %f1;
+        // end inline asm
+        NEXT:           //@ faulty
+        sub.u32 %n, %n, 1; setp.ne.u32 %p1, %n, 0;
+        @%p1 bra NEXT;  //~ WARNING `ex2.approx.f32`
+        st.global.f32 [%out], %f1;",
+    );
+}
+
+#[test]
 fn unrolled_copies() {
     twins(
         DeadCode,

@@ -7,6 +7,7 @@ mod calls;
 mod dead_code;
 mod generated;
 mod out_of_bounds;
+mod source_lines;
 mod speed_notes;
 mod uninit_register;
 

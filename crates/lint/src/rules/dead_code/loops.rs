@@ -1,8 +1,11 @@
-//! A loop whose inline asm computes the same thing in every round, or something that nothing uses.
+//! A loop whose inline asm computes the same thing in every round, or something that nothing uses, or has
+//! already been moved out of it.
+
+use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
-use warpcheck_analysis::{Loop, Source, ValueId};
-use warpcheck_ptx::{InstId, Opcode};
+use warpcheck_analysis::{BlockId, Loop, ValueId};
+use warpcheck_ptx::{InstId, Instruction, Opcode};
 use warpcheck_report::{Rule, Severity};
 
 use super::timing::Interval;
@@ -10,11 +13,15 @@ use super::{CHAIN_THE_ROUNDS, Usage, is_movable, is_own_asm};
 use crate::out::Out;
 use crate::routine::Routine;
 
+/// How many instructions may stand between hoisted asm and its loop.
+const LONGEST_PRELUDE: usize = 4;
+
 pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>, usage: &Usage<'_>, timed: &[Interval]) {
     let flow = &routine.flow;
     let is_innermost = |&(index, of): &(usize, &Loop)| {
         flow.nest.loops.get(index + 1).is_none_or(|next| !of.positions.contains(&next.positions.start))
     };
+    let productive = OnceCell::new();
     for (_, of) in flow.nest.loops.iter().enumerate().filter(is_innermost) {
         let body = || flow.nest.blocks(of).iter().flat_map(|&block| flow.instructions(block));
         let is_timed = body().take(1).any(|first| timed.iter().any(|interval| interval.contains(first)));
@@ -24,7 +31,14 @@ pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>, usage: &Usage<'_>,
             continue;
         }
         let work: Vec<_> = body().filter(|&id| is_own_asm(routine, id)).collect();
-        let Some(&last) = work.last() else { continue };
+        let Some(&last) = work.last() else {
+            if body().all(|id| only_counts(flow.instruction(id)))
+                && !productive.get_or_init(|| productive_loops(routine)).contains(&of.header)
+            {
+                report_empty(routine, out, of, is_timed);
+            }
+            continue;
+        };
         let changing = changing_values(routine, of);
         let is_invariant = |id: InstId| flow.ssa.results(id).all(|result| !changing.contains(&result));
         let control = control_values(routine, of);
@@ -60,6 +74,47 @@ pub(super) fn check(routine: &Routine<'_>, out: &mut Out<'_>, usage: &Usage<'_>,
     }
 }
 
+fn only_counts(instruction: &Instruction) -> bool {
+    let counts = matches!(instruction.opcode, Opcode::Add | Opcode::Sub | Opcode::Mov | Opcode::Setp);
+    instruction.opcode == Opcode::Bra || (counts && is_movable(instruction))
+}
+
+/// The compiler hoists asm that is not `volatile`, and then keeps the loop.
+fn report_empty(routine: &Routine<'_>, out: &mut Out<'_>, of: &Loop, is_timed: bool) {
+    let flow = &routine.flow;
+    let before = flow.dominators.parent(of.header).into_iter().flat_map(|block| flow.instructions(block).rev());
+    let hoisted = before.take(LONGEST_PRELUDE).find(|&id| is_own_asm(routine, id) && is_movable(flow.instruction(id)));
+    // Hoisted code has no line, and what follows it may inherit that.
+    let body = flow.nest.blocks(of).iter().flat_map(|&block| flow.instructions(block));
+    let Some(at) = body.max_by_key(|&id| routine.line(id).is_some()) else { return };
+    if routine.is_in_system_header(at) {
+        return;
+    }
+    let severity = if is_timed || hoisted.is_some() { Severity::Warning } else { Severity::Note };
+    out.report(Rule::DeadCode, severity, at, |draft| {
+        let label = match hoisted {
+            Some(id) => {
+                format!("its `{}` has inputs that never change, and was moved out", routine.written(id).mnemonic())
+            }
+            None => "the compiler removed its body, or moved it out".into(),
+        };
+        draft.saying("this loop does nothing but count").at(routine.locations(at), label).help(CHAIN_THE_ROUNDS)
+    });
+}
+
+/// The headers of the loops that compute something which is read outside them.
+fn productive_loops(routine: &Routine<'_>) -> FxHashSet<BlockId> {
+    let (flow, ssa) = (&routine.flow, &routine.flow.ssa);
+    let mut productive = FxHashSet::default();
+    for &block in &flow.nest.order {
+        let merged = ssa.merges(block).iter().flat_map(|&merge| ssa.inputs(merge));
+        let inputs = flow.instructions(block).flat_map(|id| ssa.reads(id)).copied().chain(merged);
+        let loops = inputs.filter_map(|input| flow.innermost_loop(flow.block_of_value(input)?));
+        productive.extend(loops.filter(|of| !flow.nest.contains(of, block)).map(|of| of.header));
+    }
+    productive
+}
+
 /// The values of the loop that may differ from one round to the next.
 fn changing_values(routine: &Routine<'_>, of: &Loop) -> FxHashSet<ValueId> {
     let (flow, ssa) = (&routine.flow, &routine.flow.ssa);
@@ -83,12 +138,7 @@ fn control_values(routine: &Routine<'_>, of: &Loop) -> FxHashSet<ValueId> {
     let mut work: Vec<_> = branches.flat_map(|id| ssa.reads(id)).copied().collect();
     let mut control = FxHashSet::default();
     while let Some(value) = work.pop() {
-        let block = match ssa.source(value) {
-            Source::Initial => continue,
-            Source::Written { by, .. } => flow.cfg.block_of(by),
-            Source::Merged(merge) => merge.block,
-        };
-        if flow.nest.contains(of, block) && control.insert(value) {
+        if flow.block_of_value(value).is_some_and(|block| flow.nest.contains(of, block)) && control.insert(value) {
             work.extend(ssa.inputs(value));
         }
     }

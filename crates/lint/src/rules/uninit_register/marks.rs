@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
-use warpcheck_analysis::{BlockId, Round, Source, TermId, ValueId, Visit};
+use warpcheck_analysis::{Arrival, BlockId, Round, Source, TermId, ValueId, Visit};
 
 use super::carriers::{Carrier, carrier, is_never_written};
 use crate::routine::Routine;
@@ -90,7 +90,7 @@ pub(super) struct Marks<'a> {
     suspects: &'a Suspects,
     lanes: Vec<u32>,
     /// How threads last came to each block that has suspects.
-    arrivals: Vec<SmallVec<[(Option<BlockId>, u32); 2]>>,
+    arrivals: Vec<SmallVec<[Arrival; 2]>>,
 }
 
 impl<'a> Marks<'a> {
