@@ -3,7 +3,7 @@
 #[path = "../tests/model/harness.rs"]
 mod harness;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use warpcheck_check::Races;
 use warpcheck_events::AccessKind::{Read, Reduce, Write};
@@ -13,7 +13,7 @@ use warpcheck_events::{
 use warpcheck_memory::Memory;
 use warpcheck_simd::Row;
 
-const BLOCKS: u64 = 1 << 10;
+const BLOCKS: u64 = 1 << 13;
 const WARPS: u64 = 8;
 
 /// One instruction that every warp runs. Its lanes start at `base(block, warp)`.
@@ -56,20 +56,23 @@ fn main() {
         ("global read then write", 1, vec![run(Read, Some(0), contiguous, own), run(Write, Some(0), contiguous, own)]),
     ];
     for (name, repeats, instructions) in kernels {
-        let best = (0..40).map(|_| seconds(&instructions, repeats)).fold(f64::MAX, f64::min);
-        let accesses = BLOCKS * WARPS * repeats * instructions.len() as u64;
-        println!("{name:28} {:6.1} ns", best * 1e9 / accesses as f64);
+        // The median is not moved by other programs that take the core.
+        let mut times = block_times(&instructions, repeats);
+        times.sort();
+        let accesses = WARPS * repeats * instructions.len() as u64;
+        println!("{name:28} {:6.1} ns", times[times.len() / 2].as_nanos() as f64 / accesses as f64);
     }
 }
 
-fn seconds(instructions: &[Instruction], repeats: u64) -> f64 {
+fn block_times(instructions: &[Instruction], repeats: u64) -> Vec<Duration> {
     let memory = Memory::default();
     let allocations = [(); 2].map(|()| harness::allocate(&memory, 1024 * BLOCKS));
     let kernel = harness::kernel(harness::geometry(BLOCKS as usize, 1, WARPS as usize), Features::default(), 4096);
-    let start = Instant::now();
+    let mut times = Vec::new();
     let launch = Races::new().launch(harness::task(0, 1, &[]), kernel);
     let mut observer: Box<dyn ClusterObserver> = launch.clone().cluster();
     for block in 0..BLOCKS {
+        let start = Instant::now();
         observer.start(block);
         for warp in 0..WARPS {
             for _ in 0..repeats {
@@ -101,8 +104,9 @@ fn seconds(instructions: &[Instruction], repeats: u64) -> f64 {
             }
         }
         observer.finish();
+        times.push(start.elapsed());
     }
     drop(observer);
     assert_eq!(launch.finish(), []);
-    start.elapsed().as_secs_f64()
+    times
 }

@@ -78,8 +78,10 @@ impl ClusterCheck {
     fn find_global(&mut self, allocation: &Allocation) -> usize {
         let number = allocation.region.id;
         let index = *self.by_number.entry(number).or_insert_with(|| {
-            let (shadow, trail) =
-                (Shadow::global(self.launch.policy), Trail::new(allocation.region.size, self.launch.geometry));
+            let (shadow, trail) = (
+                Shadow::global(self.launch.policy),
+                Trail::new(allocation.region.size, self.launch.geometry, self.launch.level),
+            );
             self.globals.push(Global { ledger: Ledger::of(allocation), shadow, trail, is_in_use: false });
             self.globals.len() - 1
         });
@@ -90,33 +92,37 @@ impl ClusterCheck {
         index
     }
 
+    /// `IS_LOAD` makes a copy of the code for plain loads, which most accesses are.
+    #[inline(always)]
+    fn plain_stamp<const IS_LOAD: bool>(&mut self, access: &Access<'_>) -> Stamp {
+        let (kind, reach) =
+            if IS_LOAD { (AccessKind::Read, Reach::Weak) } else { (access.kind, Reach::of(access.strength)) };
+        self.stamp(access.threads, kind, reach, None)
+    }
+
     #[inline(never)]
-    fn shared_access(&mut self, block: usize, access: &Access<'_>) {
-        let stamp = self.stamp(access.threads, access.kind, Reach::of(access.strength), None);
+    fn shared_access<const IS_LOAD: bool>(&mut self, block: usize, access: &Access<'_>) {
+        let stamp = self.plain_stamp::<IS_LOAD>(access);
         if !self.shared[block].try_quickly(stamp, access) {
             self.check_plain_access(access);
         }
     }
 
     #[inline(never)]
-    fn global_access(&mut self, allocation: &Allocation, access: &Access<'_>) {
-        self.launch.level.run(
-            #[inline(always)]
-            || {
-                let index = self.global(allocation);
-                let stamp = self.stamp(access.threads, access.kind, Reach::of(access.strength), None);
-                let Global { shadow, trail, .. } = &mut self.globals[index];
-                trail.access(stamp, &Pattern::of(access), access.rewrites);
-                if self.launch.history.is_some() || !shadow.try_quickly(stamp, access) {
-                    self.check_plain_access(access);
-                }
-            },
-        );
+    fn global_access<const IS_LOAD: bool>(&mut self, allocation: &Allocation, access: &Access<'_>) {
+        let index = self.global(allocation);
+        let stamp = self.plain_stamp::<IS_LOAD>(access);
+        let Global { shadow, trail, .. } = &mut self.globals[index];
+        let is_harmless = self.launch.history.is_none() && shadow.try_quickly(stamp, access);
+        trail.access(stamp, access);
+        if !is_harmless {
+            self.check_plain_access(access);
+        }
     }
 
     #[inline(never)]
     fn check_plain_access(&mut self, access: &Access<'_>) {
-        let stamp = self.stamp(access.threads, access.kind, Reach::of(access.strength), None);
+        let stamp = self.plain_stamp::<false>(access);
         self.check(access.object, stamp, Some(access), &mut Pattern::of(access).pieces());
     }
 
@@ -135,7 +141,7 @@ impl ClusterCheck {
             Object::Shared(_) => {}
             Object::Global(allocation) => {
                 let index = self.global(allocation);
-                self.globals[index].trail.access(stamp, &pattern, access.rewrites);
+                self.globals[index].trail.access(stamp, access);
             }
         }
         self.check(access.object, stamp, Some(access), &mut pattern.pieces());
@@ -193,12 +199,16 @@ impl ClusterObserver for ClusterCheck {
     }
 
     fn access(&mut self, access: &Access<'_>) {
-        let may_synchronise = access.strength != Strength::Weak && self.launch.features.fences;
-        match access.object {
+        let is_weak = matches!(access.strength, Strength::Weak);
+        match (access.object, is_weak && access.kind == AccessKind::Read) {
             _ if access.threads.lanes == 0 => {}
-            _ if may_synchronise || access.asynchronous.is_some() => self.special_access(access),
-            Object::Shared(block) => self.shared_access(block, access),
-            Object::Global(allocation) => self.global_access(allocation, access),
+            _ if access.asynchronous.is_some() || (!is_weak && self.launch.features.fences) => {
+                self.special_access(access)
+            }
+            (Object::Shared(block), true) => self.shared_access::<true>(block, access),
+            (Object::Shared(block), false) => self.shared_access::<false>(block, access),
+            (Object::Global(allocation), true) => self.global_access::<true>(allocation, access),
+            (Object::Global(allocation), false) => self.global_access::<false>(allocation, access),
         }
     }
 

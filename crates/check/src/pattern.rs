@@ -3,7 +3,7 @@
 use warpcheck_events::{Access, Shape};
 use warpcheck_simd::{ALL_LANES, LANES, Lanes, Row, each_lane};
 
-const HALF: usize = LANES / 2;
+pub const HALF: usize = LANES / 2;
 const LOWER_HALF: Lanes = 0xffff;
 
 /// `size` bytes for each of `lanes`, which is not empty.
@@ -81,6 +81,25 @@ impl<'a> Pattern<'a> {
     #[inline(always)]
     pub fn is_aligned(&self) -> bool {
         self.offset(self.lanes.trailing_zeros() as usize) & u64::from(self.size - 1) == 0
+    }
+
+    /// A quicker way to the one or two pieces of a whole warp's regular access.
+    #[inline(always)]
+    pub fn regular_pieces(&self) -> Option<(Piece, Option<Piece>)> {
+        let (Layout::Regular(step), ALL_LANES, [low, high]) = (self.layout, self.lanes, self.starts) else {
+            return None;
+        };
+        let half = u64::from(step) * HALF as u64;
+        let piece = |start, length: u64, lanes| Piece {
+            start,
+            end: start + length.max(self.size.into()),
+            lanes,
+            step: step as u8,
+        };
+        Some(match high == low + half {
+            true => (piece(low, 2 * half, ALL_LANES), None),
+            false => (piece(low, half, LOWER_HALF), Some(piece(high, half, !LOWER_HALF))),
+        })
     }
 
     /// Runs of bytes, lowest lanes first. Neighbouring lanes share a run where they can.

@@ -32,7 +32,12 @@ impl Use {
 
     #[inline(always)]
     fn new(writes: bool, is_strong: bool) -> Use {
-        Use::ALL[usize::from(writes) + 2 * usize::from(is_strong)]
+        match (writes, is_strong) {
+            (false, false) => Use::Read,
+            (true, false) => Use::Write,
+            (false, true) => Use::StrongRead,
+            (true, true) => Use::StrongWrite,
+        }
     }
 
     #[inline(always)]

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use warpcheck_simd::{LANES, Lanes, Row};
+
 use super::set::{Bits, ByteSet, PAGE, WORDS};
 
 /// How many words of a page share a bit of `Page::changed`.
@@ -45,7 +47,6 @@ impl Plane {
         !self.table.is_empty()
     }
 
-    #[cold]
     pub fn open(&mut self, size: u64) {
         self.table = vec![0; (size / PAGE) as usize + 1];
     }
@@ -57,13 +58,37 @@ impl Plane {
         self.pages.get(position.wrapping_sub(1)).map_or(0, |page| page.earlier[word as usize % WORDS])
     }
 
-    /// Returns whether any of the bits is new. The plane must be open.
+    /// False if a quick look shows that earlier clusters have set none of these bytes.
     #[inline(always)]
-    pub fn insert(&mut self, word: u64, bits: u64) -> bool {
-        self.page(word).insert(word, bits)
+    pub fn may_have_earlier(&self, range: &Range<u64>) -> bool {
+        let (first, last) = (range.start as usize / 64, (range.end as usize - 1) / 64);
+        let position = self.table.get(first / WORDS).map_or(0, |&position| position as usize);
+        let is_set = |page: &Page| (page.earlier[first % WORDS] | page.earlier[last % WORDS]) != 0;
+        last - first > 1
+            || first / WORDS != last / WORDS
+            || self.pages.get(position.wrapping_sub(1)).is_some_and(|page| is_set(page))
     }
 
-    /// Likewise for a range that is not empty.
+    /// Sets `size` aligned bytes for each lane, and returns the lanes that set any anew. The plane must be open.
+    #[inline(always)]
+    pub fn insert_lanes(&mut self, base: u64, offsets: &Row, mut lanes: Lanes, size: u32) -> Lanes {
+        let (bits, mut new) = (u64::MAX >> (64 - size), 0);
+        let start = |lanes: Lanes| base + u64::from(offsets[lanes.trailing_zeros() as usize % LANES]);
+        let mut at = start(lanes);
+        while lanes != 0 {
+            let (number, page) = (at / PAGE, self.page(at / 64));
+            while lanes != 0 && at / PAGE == number {
+                let rest = lanes & (lanes - 1);
+                if page.insert(at / 64, bits << (at % 64)) {
+                    new |= lanes ^ rest;
+                }
+                (lanes, at) = (rest, start(rest));
+            }
+        }
+        new
+    }
+
+    /// Sets a range that is not empty, and returns whether any of it is new. The plane must be open.
     #[inline(always)]
     pub fn insert_range(&mut self, range: Range<u64>) -> bool {
         let (mut word, last) = (range.start / 64, (range.end - 1) / 64);

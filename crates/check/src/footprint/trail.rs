@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpcheck_events::{AccessKind, Geometry, Rewrites};
-use warpcheck_simd::each_lane;
+use warpcheck_events::{Access, AccessKind, Geometry, Rewrites};
+use warpcheck_simd::{Level, each_lane};
 
 use super::plane::Plane;
 use super::set::bits_within;
@@ -15,6 +15,7 @@ use crate::stamp::{Reach, Stamp};
 
 pub struct Trail {
     size: u64,
+    level: Level,
     /// By `Use`.
     planes: [Plane; 4],
     /// By `Use`, a bit for each open plane that conflicts with it.
@@ -26,13 +27,37 @@ pub struct Trail {
 }
 
 impl Trail {
-    pub fn new(size: u64, geometry: Geometry) -> Trail {
+    pub fn new(size: u64, geometry: Geometry, level: Level) -> Trail {
         let (planes, rivals, observed, contested) = Default::default();
-        Trail { size, planes, rivals, observed, contested, witnesses: Witnesses::new(geometry) }
+        Trail { size, level, planes, rivals, observed, contested, witnesses: Witnesses::new(geometry) }
     }
 
     #[inline(always)]
-    pub fn access(&mut self, stamp: Stamp, pattern: &Pattern<'_>, values: Option<&dyn Rewrites>) {
+    pub fn access(&mut self, stamp: Stamp, access: &Access<'_>) {
+        let is_usual = stamp.reach == Reach::Weak && self.observed.is_empty();
+        let Some((mut piece, mut second)) = Pattern::of(access).regular_pieces().filter(|_| is_usual) else {
+            return self.irregular(stamp, access);
+        };
+        let how = self.open(Use::new(stamp.writes(), false));
+        loop {
+            if self.mark(how, piece.start..piece.end) {
+                self.witnesses.add(stamp, how, piece, access.rewrites.filter(|_| stamp.writes()));
+            }
+            let Some(next) = second.take() else { return };
+            piece = next;
+        }
+    }
+
+    #[inline(never)]
+    fn irregular(&mut self, stamp: Stamp, access: &Access<'_>) {
+        self.level.run(
+            #[inline(always)]
+            || self.piecewise(stamp, &Pattern::of(access), access.rewrites),
+        );
+    }
+
+    #[inline(always)]
+    fn piecewise(&mut self, stamp: Stamp, pattern: &Pattern<'_>, values: Option<&dyn Rewrites>) {
         let mut is_strong = stamp.reach >= Reach::Gpu;
         if !self.observed.is_empty() || (is_strong && stamp.observes()) {
             is_strong = self.observe(stamp, *pattern);
@@ -50,16 +75,13 @@ impl Trail {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn scattered(&mut self, stamp: Stamp, how: Use, pattern: Pattern<'_>, values: Option<&dyn Rewrites>) {
         let mut notable = 0;
         match pattern.layout {
             Layout::Scattered(offsets) if self.rivals[how as usize] == 0 && pattern.is_aligned() => {
-                let (plane, bits) = (&mut self.planes[how as usize], u64::MAX >> (64 - pattern.size));
-                for lane in each_lane(pattern.lanes) {
-                    let start = pattern.starts[0] + u64::from(offsets[lane]);
-                    notable |= u32::from(plane.insert(start / 64, bits << (start % 64))) << lane;
-                }
+                notable =
+                    self.planes[how as usize].insert_lanes(pattern.starts[0], offsets, pattern.lanes, pattern.size);
             }
             _ => {
                 for lane in each_lane(pattern.lanes) {
@@ -98,18 +120,24 @@ impl Trail {
     #[inline(always)]
     fn open(&mut self, how: Use) -> Use {
         if !self.planes[how as usize].is_open() {
-            self.planes[how as usize].open(self.size);
-            for other in Use::ALL {
-                self.rivals[other as usize] |= u32::from(how.conflicts_with(other)) << how as u32;
-            }
+            self.open_plane(how);
         }
         how
+    }
+
+    #[cold]
+    fn open_plane(&mut self, how: Use) {
+        self.planes[how as usize].open(self.size);
+        for other in Use::ALL {
+            self.rivals[other as usize] |= u32::from(how.conflicts_with(other)) << how as u32;
+        }
     }
 
     /// Returns whether the access needs a witness: it is the first of its kind at some byte, or contests one.
     #[inline(always)]
     fn mark(&mut self, how: Use, range: Range<u64>) -> bool {
-        let is_contested = self.rivals[how as usize] != 0 && self.contest(how, range.clone());
+        let is_near = |rival: usize| self.planes[rival % 4].may_have_earlier(&range);
+        let is_contested = each_lane(self.rivals[how as usize]).any(is_near) && self.contest(how, range.clone());
         self.planes[how as usize].insert_range(range) | is_contested
     }
 

@@ -139,13 +139,9 @@ impl Shadow {
     pub fn try_quickly(&mut self, stamp: Stamp, access: &Access<'_>) -> bool {
         let class = self.policy.class(&stamp);
         let zones = Zones::of(class, self.zone_shift.map_or(1, |shift| zones_of(access.base..access.end, shift)));
-        if self.log.is_full() {
-            self.empty_log();
-        }
-        if zones.may_conflict(self.remembered) {
-            return false;
-        }
-        if class != Class::Write && !zones.may_conflict(self.logged) {
+        let mut live = self.logged;
+        live.add(self.remembered);
+        if class != Class::Write && !zones.may_conflict(live) && !self.log.is_full() {
             self.unclaimed.add(zones);
         } else if !self.claim(class, zones, access) {
             return false;
@@ -158,6 +154,12 @@ impl Shadow {
     /// Enters in `owners` an access that is about to be logged, after those that it may conflict with.
     #[inline(never)]
     fn claim(&mut self, class: Class, zones: Zones, access: &Access<'_>) -> bool {
+        if self.log.is_full() {
+            self.empty_log();
+        }
+        if zones.may_conflict(self.remembered) {
+            return false;
+        }
         let is_free = self.policy.level.run(
             #[inline(always)]
             || {
@@ -266,6 +268,7 @@ impl Shadow {
 
 #[inline(always)]
 fn zones_of(span: Range<u64>, shift: u32) -> u64 {
-    let (first, last) = ((span.start >> shift).min(63), ((span.end - 1) >> shift).min(63));
-    u64::MAX << first & u64::MAX >> (63 - last)
+    // An object has at most 64 zones, so the shifts lose nothing.
+    let bit = |offset: u64| 1_u64.wrapping_shl((offset >> shift) as u32);
+    (bit(span.end - 1) << 1).wrapping_sub(bit(span.start))
 }

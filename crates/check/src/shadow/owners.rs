@@ -3,10 +3,10 @@
 //! A word that belongs to one thread, or that all only read, or that all only update atomically, has no conflict.
 
 use rustc_hash::FxHashMap;
-use warpcheck_simd::{LANES, each_lane};
+use warpcheck_simd::{ALL_LANES, LANES, each_lane};
 
 use super::Class;
-use crate::pattern::{Layout, Pattern, Piece};
+use crate::pattern::{HALF, Layout, Pattern, Piece};
 use crate::stamp::WarpId;
 
 /// A cell holds a thread, the union of its classes, and an epoch. Cells of earlier epochs are free.
@@ -17,7 +17,6 @@ const CLASS: u32 = 3 << CLASS_SHIFT;
 const EPOCH: u32 = 1 << 17;
 
 /// In cells.
-const VECTOR: usize = 16;
 const CHUNK: usize = 256;
 const MOST_CHUNKS: usize = 4096;
 
@@ -67,6 +66,17 @@ impl Owners {
     pub fn claim(&mut self, class: Class, warp: WarpId, pattern: &Pattern<'_>) -> bool {
         self.is_used = true;
         let tag = self.epoch | (class as u32) << CLASS_SHIFT | (u32::from(warp.0) * LANES as u32);
+        // Most accesses have one cell for each lane. A half that is claimed again below is none the worse for it.
+        if matches!((pattern.layout, pattern.lanes), (Layout::Regular(step), ALL_LANES) if step == 1 << self.grain)
+            && pattern.is_aligned()
+            && let Some(lower) = self.claim_half(pattern.starts[0], tag)
+        {
+            match self.claim_half(pattern.starts[1], tag + HALF as u32) {
+                _ if !lower => return false,
+                Some(upper) => return upper,
+                None => {}
+            }
+        }
         let pieces = pattern.pieces();
         if pieces.are_many() || pattern.size >> self.grain == 0 {
             return self.claim_lanes(tag, *pattern);
@@ -79,22 +89,32 @@ impl Owners {
         true
     }
 
+    /// `None` if the cells are not in one chunk.
+    #[inline(always)]
+    fn claim_half(&mut self, start: u64, tag: u32) -> Option<bool> {
+        let run = self.run(start >> self.grain, HALF)?.first_chunk_mut::<HALF>()?;
+        Some(claim_vector(run, |lane| tag + lane))
+    }
+
     #[inline(never)]
     fn claim_lanes(&mut self, tag: u32, pattern: Pattern<'_>) -> bool {
         let (grain, last_byte) = (self.grain, u64::from(pattern.size) - 1);
         if let (Layout::Scattered(offsets), None, 0) = (pattern.layout, &self.places, last_byte >> grain) {
             // The commonest case: one cell of shared memory for each lane.
-            let (cells, start, mut lanes) = (&mut self.cells[..], pattern.starts[0], each_lane(pattern.lanes));
-            let is_free =
-                lanes.all(|lane| match cells.get_mut(((start + u64::from(offsets[lane])) >> grain) as usize) {
-                    Some(cell) if *cell ^ tag >= EPOCH => {
-                        *cell = tag + lane as u32;
-                        true
-                    }
-                    Some(cell) => claim_cell(cell, tag + lane as u32),
-                    None => false,
-                });
-            if is_free {
+            let (cells, mut left) = (&mut self.cells[..], pattern.lanes);
+            for lane in each_lane(pattern.lanes) {
+                let (at, mine) = ((pattern.starts[0] + u64::from(offsets[lane])) >> grain, tag + lane as u32);
+                let Some(cell) = cells.get_mut(at as usize) else { break };
+                if *cell ^ mine >= EPOCH {
+                    *cell = mine;
+                } else if (*cell ^ mine) & THREAD == 0 {
+                    *cell |= mine;
+                } else if !claim_cell(cell, mine) {
+                    return false;
+                }
+                left &= left - 1;
+            }
+            if left == 0 {
                 return true;
             }
         }
@@ -115,14 +135,10 @@ impl Owners {
         let (mut done, mut clashes) = (0, u32::from(is_crowded && tag & CLASS == CLASS));
         while done < count {
             let Some(run) = self.run(first + done as u64, count - done) else { return false };
-            let (vectors, rest) = run.as_chunks_mut::<VECTOR>();
+            let (vectors, rest) = run.as_chunks_mut::<HALF>();
             for vector in vectors {
-                let mut cells = *vector;
-                for cell in 0..VECTOR {
-                    clashes |= u32::from(!claim_cell(&mut cells[cell], tag + ((done + cell) as u32 >> lane_shift)));
-                }
-                *vector = cells;
-                done += VECTOR;
+                clashes |= u32::from(!claim_vector(vector, |cell| tag + ((done as u32 + cell) >> lane_shift)));
+                done += HALF;
             }
             for cell in rest {
                 if !claim_cell(cell, tag + (done as u32 >> lane_shift)) {
@@ -156,6 +172,16 @@ impl Owners {
             self.latest = (number, place * CHUNK);
         })
     }
+}
+
+#[inline(always)]
+fn claim_vector(run: &mut [u32; HALF], tag: impl Fn(u32) -> u32) -> bool {
+    let (mut cells, mut clashes) = (*run, 0);
+    for at in 0..HALF {
+        clashes |= u32::from(!claim_cell(&mut cells[at], tag(at as u32)));
+    }
+    *run = cells;
+    clashes == 0
 }
 
 /// Has no branches, so that a loop over it becomes vector code.
