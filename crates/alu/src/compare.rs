@@ -86,7 +86,7 @@ pub(crate) fn decode(cx: &mut Decoder) -> Result<Kernel> {
         Operand::Pair(pair) => (Port::pair(cx.write(&pair[0], Pred)?, cx.write(&pair[1], Pred)?), true),
         d => (cx.write(d, result)?, false),
     };
-    if c.is_none() && !has_two_results && !packed && !(ftz && ty == F16) {
+    if !(c.is_some() || has_two_results || packed || (ftz && ty == F16)) {
         return plain(cx, cx.rows(d, [a, b]), ty, test.giving(truth), ftz);
     }
 
