@@ -31,3 +31,10 @@ fn every_texture_case_gives_the_recorded_bits_with_no_false_alarm() {
     assert!(stdout.ends_with(" cases match\n"), "{stdout}{stderr}");
     assert_eq!(status, Some(0), "{stdout}{stderr}");
 }
+
+#[test]
+fn every_hardware_case_matches_with_no_false_alarm() {
+    let Finished { status, stdout, stderr } = replay("tests/hardware/replay.py", Level::best());
+    assert!(stdout.ends_with("1009 of 1009 cases match\n"), "{stdout}{stderr}");
+    assert_eq!(status, Some(0), "{stderr}");
+}
