@@ -18,6 +18,7 @@ from device import Device, DriverError
 from families import FAMILIES
 
 _FORMAT = 1
+_EMPTY = json.dumps({"format": _FORMAT, "cases": {}})
 
 
 def _parse() -> argparse.Namespace:
@@ -67,13 +68,13 @@ def main() -> int:
     options = _parse()
     families = [FAMILIES[name] for name in options.family or FAMILIES]
     cases = [case for family in families for case in family() if re.search(options.pattern, case.name)]
-    stored = json.loads(options.recording.read_text()) if options.recording.exists() else {"format": _FORMAT}
+    stored = json.loads(options.recording.read_text() if options.recording.exists() else _EMPTY)
     if stored["format"] != _FORMAT or not cases or len({case.name for case in cases}) < len(cases):
         print("replay.py: wrong recording format, no case selected, or two cases with one name", file=sys.stderr)
         return 2
     if options.save:
         options.save.mkdir(parents=True, exist_ok=True)
-    recorded, passed = stored.setdefault("cases", {}), 0
+    recorded, passed = stored["cases"], 0
     for case, outcome in zip(cases, _outcomes(cases, options.save), strict=True):
         entry = f"{case.fingerprint()} {outcome}"
         if isinstance(outcome, Exception):

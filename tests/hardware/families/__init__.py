@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from case import Case
-
 from families import barriers, clusters, copies, fragments, memory, products, tensors
 
 FAMILIES: dict[str, Callable[[], Iterator[Case]]] = {

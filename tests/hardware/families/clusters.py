@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from case import SYNC, THREADS, TILE_BYTES, WAIT, Case, noise, staged
-
 from families.barriers import restart
 
 _REMOTE = """mad.lo.u32 s, thread, 32, tile; mapa.shared::cluster.u32 s, s, next;

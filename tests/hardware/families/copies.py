@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from case import COMMIT, THREADS, TILE_BYTES, WAIT, Case, noise, staged
-from float_inputs import float_operands
-from prng import Rng
-
 from families.barriers import restart
 from families.clusters import SHARED_REDUCTIONS
+from float_inputs import float_operands
+from prng import Rng
 
 _OWN = "mad.lo.u32 s, thread, 32, tile; xor.b32 t, thread, 5; mad.wide.u32 g, t, 48, memory;"
 _POLICY = "createpolicy.fractional.L2::evict_first.b64 x3, 1.0;"
@@ -33,12 +32,13 @@ def operands(kind: str) -> tuple[bytes, bytes]:
 def _small() -> Iterator[Case]:
     for cache, size in (("ca", 4), ("ca", 8), ("ca", 16), ("cg", 16)):
         copy = f"cp.async.{cache}.shared.global [s], [g], {size}"
+        wild = f"setp.lt.u32 p, thread, 9; selp.u32 t, 0, {size}, p; @p mov.u64 g, 48;"
         variants = {
             "whole": f"{copy};",
             "each length": f"rem.u32 t, thread, {size + 1}; {copy}, t;",
             "constant length": f"{copy}, 3;",
             "ignored source": f"setp.lt.u32 p, thread, 21; {copy}, p;",
-            "no length, wild source": f"setp.lt.u32 p, thread, 9; selp.u32 t, 0, {size}, p; @p mov.u64 g, 48; {copy}, t;",
+            "no length, wild source": f"{wild} {copy}, t;",
         }
         for name, line in variants.items():
             yield staged(f"cp.async.{cache} {size}, {name}", f"{_OWN} {line} cp.async.wait_all;")

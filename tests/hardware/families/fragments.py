@@ -67,6 +67,7 @@ def cases() -> Iterator[Case]:
     yield from _moves()
     matrices = [(role, kind, shape) for kind, _, shapes in WMMA for shape in shapes for role in "ab"]
     matrices += [(role, c, shape) for _, sums, shapes in WMMA for c in sums for shape in shapes for role in "cd"]
-    for (role, kind, shape), layout, padded in itertools.product(dict.fromkeys(matrices), ("row", "col"), (False, True)):
+    forms = itertools.product(dict.fromkeys(matrices), ("row", "col"), (False, True))
+    for (role, kind, shape), layout, padded in forms:
         if width_of(kind) >= 8 or (role, layout) in (("a", "row"), ("b", "col")):
             yield _wmma(role, kind, shape, layout, padded)

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import kernel
 from case import Case
+from families.fragments import WMMA, registers, shape_name
 from inputs import Values, beside, scatter
 from matrix_inputs import EXACT, ROUNDED, Fragment, Scene, product_inputs
 from model import Form, numbered, vector, width_of
 from prng import Rng
-
-from families.fragments import WMMA, registers, shape_name
 
 _FP8 = tuple(itertools.product(("e4m3", "e5m2"), repeat=2))
 _ORDERED = (0x4, 0x8, 0x9, 0xC, 0xD, 0xE)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from case import COMMIT, WAIT, Case, TensorMap, staged
-
 from families.copies import multicast, operands
 
 # In the order of `CUtensorMapDataType`.
@@ -49,7 +48,8 @@ def _load(
     memory: bytes | None = None,
 ) -> Case:
     arguments = (_size(spec), start, int.from_bytes(bytes(offsets), "little"), *at)
-    return staged(f"tensor load, {name}", _load_body(len(at), bool(spec.corners)), arguments, tensor_map=spec, memory=memory)
+    body = _load_body(len(at), bool(spec.corners))
+    return staged(f"tensor load, {name}", body, arguments, tensor_map=spec, memory=memory)
 
 
 def _store(name: str, spec: TensorMap, at: Sequence[int], start: int = 0, operation: str = "", kind: str = "") -> Case:
@@ -72,8 +72,8 @@ def _tiled() -> Iterator[Case]:
     for rank in range(1, 6):
         spec = TensorMap(_U16, dimensions[:rank], strides[: rank - 1], box[:rank], offset=32)
         places = {"inside": (8, 1, 2, 0, 1), "after": (32, 3, 3, 2, 2), "before": (-8, -1, -1, -1, -1)}
-        for name, at in (places | {"outside": (48, 0, 0, 0, 0)}).items():
-            yield from _both(f"{rank}d {name}", spec, at[:rank])
+        for name, corner in (places | {"outside": (48, 0, 0, 0, 0)}).items():
+            yield from _both(f"{rank}d {name}", spec, corner[:rank])
     yield from _both("odd bytes", TensorMap(_U8, (37, 5), (48,), (32, 4)), (16, 2))
     yield from _both("odd words", TensorMap(_U32, (9, 5), (48,), (8, 4)), (4, 2))
     yield from _both("box larger than tensor", TensorMap(_U16, (5, 2), (32,), (24, 4)), (0, 0))
