@@ -61,4 +61,6 @@ def cases() -> Iterator[Case]:
         yield staged(f"mbarrier: 64 threads of {count}", f"{restart(count)} {_ARRIVE}; {SYNC} {_OBSERVE}")
     own = "mad.lo.u32 s, thread, 8, tile; and.b32 t, thread, 3; add.u32 t, t, 1; mbarrier.init.shared.b64 [s], t;"
     twice = (f"{_ARRIVE}; {_OBSERVE}" * 2).replace("[bar]", "[s]")
-    yield staged("mbarrier: one for each thread", f"{own} {twice} mbarrier.inval.shared.b64 [s]; st.shared.b64 [s], 0;")
+    # An mbarrier's bytes are opaque, so these are outside the tile that is kept.
+    array = ".shared .align 8 .b64 own[64]; mov.u32 tile, own;"
+    yield staged("mbarrier: one for each thread", f"{array} {own} {twice} mov.u32 tile, tile_bytes;")
