@@ -79,6 +79,16 @@ impl Provenance {
             Base::Variable(variable) => Fact::Pointer(variable, None),
             Base::Absolute => Fact::Number,
         };
+        self.pointee_of(module, fact)
+    }
+
+    /// The array of a stack frame whose address this instruction forms.
+    pub fn array_formed_by(&self, module: &Module, function: &Function, instruction: &Instruction) -> Option<Pointee> {
+        array_start(function, instruction)?;
+        self.pointee_of(module, self.result(function, instruction))
+    }
+
+    fn pointee_of(&self, module: &Module, fact: Fact) -> Option<Pointee> {
         let Fact::Pointer(variable, start) = fact else { return None };
         let size = module.variables[variable.index()].size();
         let end = start.and_then(|start| self.array_starts.iter().copied().find(|&next| next > start));

@@ -153,6 +153,8 @@ pub(crate) struct Routine {
     pub frame_align: u32,
     /// The frame starts with the `.local` variables and the results, which each call finds undefined.
     pub local_bytes: u32,
+    /// The bytes of the arrays that the compiler packed into the frame.
+    pub arrays: Vec<Range<u32>>,
     /// Where in the frame the rows are kept during a call that may come back into this function.
     pub spill: Option<u32>,
     /// Whether it is the code of a CUDA header, so that reports should name its caller.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use warpcheck_events::Features;
-use warpcheck_ptx::{FuncId, Function, Instruction, Tuning, Type, is_system_header};
+use warpcheck_ptx::{FuncId, Function, Instruction, Tuning, Type};
 use warpcheck_report::Location;
 use warpcheck_simd::Slot;
 
@@ -118,13 +118,14 @@ impl Kernel {
 
     /// An operation and the calls that led to it, innermost first, starting at the user's own code.
     pub(crate) fn stack(&self, pc: Pc, callers: impl Iterator<Item = Pc>) -> Vec<Location> {
-        let mut stack = self.locations(pc);
-        for call in callers {
+        let frames: Vec<_> = std::iter::once(pc).chain(callers).collect();
+        let own = frames.iter().position(|&pc| !self.routine_at(pc).is_library).unwrap_or(0);
+        let mut stack = self.locations(frames[own]);
+        for &call in &frames[own + 1..] {
             let first = stack.len();
             stack.extend(self.locations(call));
             stack.iter_mut().skip(first).take(1).for_each(|location| location.label = "called here".into());
         }
-        let own = stack.iter().position(|location| !location.file.as_deref().is_some_and(is_system_header));
-        stack.split_off(own.unwrap_or(0))
+        stack
     }
 }

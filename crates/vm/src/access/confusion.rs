@@ -30,8 +30,15 @@ impl Attempt<'_> {
     pub(super) fn confusion(&self, cx: &mut Cx<'_>) -> Option<Diagnosis> {
         match self.operand.space {
             None | Some(Space::Global) => self.as_pointer(cx),
+            Some(Space::Const) if self.is_near_a_constant(cx) => None,
             Some(space) => self.as_offset(cx, space),
         }
+    }
+
+    /// Constant addresses look like the low halves of global ones, but an overrun is the likelier fault.
+    fn is_near_a_constant(&self, cx: &Cx<'_>) -> bool {
+        let nearest = cx.kernel().image.memory.nearest(window_of(Space::Const) + self.address);
+        nearest.is_some_and(|it| it.region.kind == Kind::Constant && it.offset.unsigned_abs() < 1 << 19)
     }
 
     /// The instruction takes an offset into `space`.
@@ -89,7 +96,7 @@ impl Attempt<'_> {
             let is_plausible = match self.operand.bounds {
                 Some(Bounds::Shared(_)) => space == Space::SharedCluster,
                 Some(Bounds::Frame(_)) => space == Space::Local,
-                None => !cx.kernel().function_at(cx.pc).is_kernel,
+                None => !cx.kernel().has_fixed_stack && self.parameter(cx).is_none(),
             };
             if is_plausible
                 && given < WINDOW_SIZE
@@ -140,7 +147,9 @@ impl Attempt<'_> {
     fn with_low_half(&self, cx: &mut Cx<'_>, low: u32) -> Option<Window> {
         let completed = |base: u64| base + u64::from(low.wrapping_sub(base as u32));
         let live = cx.kernel().image.memory.live();
-        let regions = live.iter().map(|it| (it.region.base, it.region.size)).filter(|_| low >= 1 << 20);
+        // An address that analysis ties to a variable is no allocation's, however wild its index.
+        let may_be_global = low >= 1 << 20 && self.operand.bounds.is_none();
+        let regions = live.iter().map(|it| (it.region.base, it.region.size)).filter(|_| may_be_global);
         let spans = [(SHARED_WINDOW, WINDOW_SIZE), (LOCAL_WINDOW, WINDOW_SIZE)].into_iter().chain(regions);
         let mut candidates: Vec<_> = spans.filter(|&(base, size)| completed(base) - base < size).collect();
         // The low halves of large allocations overlap, so the one that the kernel was given comes first.

@@ -9,9 +9,11 @@ use warpcheck_ptx::{Base, InstId, Instruction, Opcode, Operand, Parameter};
 use warpcheck_report::{Finding, Rule};
 use warpcheck_simd::Lanes;
 
+use super::layout::TAG_BITS;
 use super::reach::Window;
 use super::resolve::{Attempt, Meaning, Refusal};
-use super::{Bounds, Intent, PARAMETER_START, Spot};
+use super::{Bounds, Intent, LOCAL_START, PARAMETER_START, Spot};
+use crate::code::STACK_TOP;
 use crate::context::Cx;
 use crate::faults::Fault;
 
@@ -211,15 +213,16 @@ impl Attempt<'_> {
         }
     }
 
-    fn outside_local(&self, cx: &Cx<'_>, address: u32) -> Diagnosis {
-        let bytes = self.local_bounds(cx);
-        let (offset, size) = (i64::from(address) - i64::from(bytes.start), bytes.len() as u64);
-        match &self.operand.bounds {
-            Some(Bounds::Frame(array)) => {
-                let key = format!("local array at {} in {}", array.start, cx.kernel().function_at(cx.pc).name);
+    fn outside_local(&self, cx: &Cx<'_>, tagged: u32) -> Diagnosis {
+        let array = self.local_array(cx, tagged);
+        let bytes = array.clone().unwrap_or(LOCAL_START..cx.word(STACK_TOP, self.lane));
+        let (offset, size) = (i64::from(tagged & !TAG_BITS) - i64::from(bytes.start), bytes.len() as u64);
+        match array {
+            Some(_) => {
+                let key = format!("local array at {}", bytes.start);
                 self.overrun(offset, size, &format!("the {size}-byte local array"), key)
             }
-            _ => self
+            None => self
                 .overrun(offset, size, &format!("the thread's {size}-byte stack"), "local memory".into())
                 .help("check the index, and do not keep a pointer to a local variable after its function returns"),
         }

@@ -15,6 +15,15 @@ pub(crate) const SHARED_START: u32 = 1024;
 pub(crate) const LOCAL_START: u32 = 0x0080_0000;
 pub(crate) const PARAMETER_START: u32 = 0x00a0_0000;
 
+/// Pointers to local arrays travel through calls and memory, where analysis loses them. So each carries its array's tag
+/// in these bits, which the address itself does not need.
+pub(super) const TAG_BITS: u32 = 0x0f00_0000;
+
+/// The tag of the array with this index in its frame. It is never zero.
+pub(crate) fn array_tag(index: usize) -> u32 {
+    (index as u32 % 15 + 1) << TAG_BITS.trailing_zeros()
+}
+
 /// What a matrix descriptor can address.
 const SHARED_END: u64 = 256 << 10;
 /// Triton's kernels count on this without declaring it.

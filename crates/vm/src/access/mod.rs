@@ -24,7 +24,7 @@ use warpcheck_events::{Access, AccessKind, Async, Rewrites, Shape, Strength};
 use warpcheck_ptx::{RegId, Space};
 use warpcheck_simd::{Lanes, Row, Slot};
 
-pub(crate) use layout::{LOCAL_START, PARAMETER_START, RANK_SHIFT, SHARED_START, place_shared, window_of};
+pub(crate) use layout::{LOCAL_START, PARAMETER_START, RANK_SHIFT, SHARED_START, array_tag, place_shared, window_of};
 pub(crate) use local::{Local, Word};
 pub(crate) use payload::Payload;
 pub(crate) use reach::Reach;

@@ -1,9 +1,12 @@
 //! Looks up the object at an address, when the operand's last one does not hold the whole warp.
 
+use std::ops::Range;
+
 use warpcheck_memory::{CONSTANT_WINDOW, Kind, LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, WINDOW_SIZE};
 use warpcheck_ptx::Space;
 use warpcheck_simd::{Lanes, each_lane};
 
+use super::layout::{TAG_BITS, array_tag};
 use super::reach::Window;
 use super::shape::SPAN;
 use super::{Address, Bounds, Intent, LOCAL_START, PARAMETER_START, Piece, RANK_SHIFT, Spot, Target};
@@ -19,6 +22,7 @@ pub(super) enum Meaning {
         rank: usize,
         offset: u32,
     },
+    /// With its tag.
     Local(u32),
     Parameter(u32),
 }
@@ -79,8 +83,14 @@ impl Attempt<'_> {
                 (offset.into(), object.offset.into(), object.size.into(), Target::Shared(rank as u8), index as u32)
             }
             Meaning::Local(address) => {
-                let bytes = self.local_bounds(cx);
-                (address.into(), bytes.start.into(), bytes.len() as u64, Target::Local(self.lane as u8), 0)
+                let bytes = self.local_array(cx, address).unwrap_or(LOCAL_START..cx.word(STACK_TOP, self.lane));
+                (
+                    (address & !TAG_BITS).into(),
+                    bytes.start.into(),
+                    bytes.len() as u64,
+                    Target::Local(self.lane as u8),
+                    0,
+                )
             }
             Meaning::Parameter(address) => {
                 let size = cx.kernel().parameter_bytes() as u64;
@@ -91,12 +101,24 @@ impl Attempt<'_> {
         Some(Window { start: self.address.wrapping_sub(within), size, target, base, object })
     }
 
-    pub fn local_bounds(&self, cx: &Cx<'_>) -> std::ops::Range<u32> {
-        let frame = cx.word(FRAME, self.lane);
-        match &self.operand.bounds {
-            Some(Bounds::Frame(bytes)) => frame + bytes.start..frame + bytes.end,
-            _ => LOCAL_START..cx.word(STACK_TOP, self.lane),
+    /// The local array that an address was derived from, by analysis or else by its tag.
+    pub fn local_array(&self, cx: &Cx<'_>, tagged: u32) -> Option<Range<u32>> {
+        let (frame, address) = (cx.word(FRAME, self.lane), tagged & !TAG_BITS);
+        if let Some(Bounds::Frame(bytes)) = &self.operand.bounds {
+            return Some(frame + bytes.start..frame + bytes.end);
         }
+        let mut nearest: Option<Range<u32>> = None;
+        for (pc, frame) in std::iter::once((cx.pc, frame)).chain(cx.warp.calls.frames(self.lane)) {
+            let arrays = cx.kernel().routine_at(pc).arrays.iter().enumerate();
+            for (_, bytes) in arrays.filter(|&(index, _)| array_tag(index) == tagged & TAG_BITS) {
+                let array = frame + bytes.start..frame + bytes.end;
+                if array.contains(&address) {
+                    return Some(array);
+                }
+                nearest = nearest.into_iter().chain([array]).min_by_key(|it| it.start.abs_diff(address));
+            }
+        }
+        nearest
     }
 
     /// The object that the attempt reaches, if it is no fault.

@@ -168,9 +168,7 @@ impl<'a, 'm> Builder<'a, 'm> {
             Base::Absolute => (self.constant(0), true),
         };
         let bounds = self.plan.provenance.pointee(self.module(), address).and_then(|pointee| {
-            let bytes = |start: u32| start + pointee.bytes.start as u32..start + pointee.bytes.end as u32;
-            let is_local = self.module().variables[pointee.variable.index()].space == Space::Local;
-            let frame = self.plan.frame.offset(pointee.variable).filter(|_| is_local).map(bytes).map(Bounds::Frame);
+            let frame = self.plan.in_frame(self.module(), &pointee).map(Bounds::Frame);
             frame.or(self.unit.shared.get(&pointee.variable).map(|&object| Bounds::Shared(object)))
         });
         Ok(Address { base, is_wide, offset, bounds, register, ..self.unbound_address(space) })

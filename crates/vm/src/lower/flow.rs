@@ -112,6 +112,8 @@ fn lay_out_block(builder: &mut Builder<'_, '_>, labels: &mut Labels, next: Optio
             }
             (Opcode::Ret, ..) => _ = builder.emit(leave(builder), guard),
             _ => {
+                let tagging = builder.plan.tagging(builder.module(), instruction);
+                let instruction = tagging.as_ref().unwrap_or(instruction);
                 let action =
                     ops::lower(builder, instruction).unwrap_or_else(|error| Action::unsupported(error.message));
                 builder.emit(action, guard);
@@ -200,8 +202,11 @@ fn describe_routine(builder: &Builder<'_, '_>, entry: Pc) -> Routine {
         frame_bytes: frame.bytes,
         frame_align: frame.align,
         local_bytes: frame.local_bytes,
+        arrays: plan.arrays.clone(),
         spill: frame.spill,
-        is_library: !function.is_kernel && files.next().is_some_and(|file| is_system_header(&file.path)),
+        // The compiler's built-in functions have no lines, even where the rest of the module does.
+        is_library: !function.is_kernel
+            && files.next().map_or(!module.files.is_empty(), |file| is_system_header(&file.path)),
         definitions: OnceLock::new(),
     }
 }

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use warpcheck_analysis::{BlockId, Cfg, Definitions, Liveness, LoopNest, Provenance};
-use warpcheck_ptx::{Base, FuncId, Function, Instruction, Opcode, Operand, Parameter, RegId, Space, Type};
+use warpcheck_analysis::{BlockId, Cfg, Definitions, Liveness, LoopNest, Pointee, Provenance};
+use warpcheck_ptx::{
+    Base, FuncId, Function, Immediate, Instruction, Module, Opcode, Operand, Parameter, RegId, Space, Type,
+};
 use warpcheck_simd::Slot;
 
 use super::frame::Frame;
 use super::{Result, Unit, slots};
-use crate::access::{LOCAL_START, PARAMETER_START};
+use crate::access::{LOCAL_START, PARAMETER_START, array_tag};
 use crate::special::Invariant;
 
 /// Rows for the results that an instruction discards.
@@ -38,6 +40,8 @@ pub(super) struct Plan<'a> {
     /// One for each register.
     pub is_read: Vec<bool>,
     pub frame: Frame,
+    /// See [`crate::code::Routine::arrays`].
+    pub arrays: Vec<Range<u32>>,
     pub rows: Range<u32>,
     /// How deeply each loop is nested. Loops at one depth share their rows.
     depths: Vec<u32>,
@@ -62,6 +66,7 @@ impl<'a> Plan<'a> {
         function.instructions.iter().flat_map(Instruction::uses).for_each(|register| is_read[register.index()] = true);
         let mut plan = Plan {
             is_read,
+            arrays: Vec::new(),
             id,
             function,
             depths: depths.collect(),
@@ -74,6 +79,10 @@ impl<'a> Plan<'a> {
             rows: first_row..first_row,
         };
         plan.find_aliases(unit);
+        plan.arrays =
+            function.instructions.iter().filter_map(|it| plan.array_formed_by(&unit.image.module, it)).collect();
+        plan.arrays.sort_unstable_by_key(|array| array.start);
+        plan.arrays.dedup();
         let loops = plan.depths.iter().max().map_or(0, |deepest| deepest + 1);
         let first_register = plan.carry().0 + 1 + LOOP_ROWS * loops;
         plan.rows.end = slots::allocate(&mut plan, first_register);
@@ -107,6 +116,27 @@ impl<'a> Plan<'a> {
     pub fn rows_of(&self, register: RegId) -> Option<(Slot, usize)> {
         let Home::Rows(slot) = self.homes[register.index()] else { return None };
         Some((slot, rows_of(self.function.registers[register.index()].ty)))
+    }
+
+    /// The bytes of the frame that hold some bytes of a local variable.
+    pub fn in_frame(&self, module: &Module, pointee: &Pointee) -> Option<Range<u32>> {
+        let is_local = module.variables[pointee.variable.index()].space == Space::Local;
+        let start = self.frame.offset(pointee.variable).filter(|_| is_local)?;
+        Some(start + pointee.bytes.start as u32..start + pointee.bytes.end as u32)
+    }
+
+    fn array_formed_by(&self, module: &Module, instruction: &Instruction) -> Option<Range<u32>> {
+        self.in_frame(module, &self.provenance.array_formed_by(module, self.function, instruction)?)
+    }
+
+    /// If the instruction forms the address of a local array, one that also gives it the array's tag.
+    pub fn tagging(&self, module: &Module, instruction: &Instruction) -> Option<Instruction> {
+        let start = self.array_formed_by(module, instruction)?.start;
+        let tag = array_tag(self.arrays.partition_point(|array| array.start < start));
+        let mut tagging = instruction.clone();
+        let Some(Operand::Immediate(Immediate::Integer(offset))) = tagging.operands.last_mut() else { return None };
+        *offset = offset.wrapping_add(tag.into());
+        Some(tagging)
     }
 
     /// Whether the instruction does nothing but set an alias.

@@ -88,7 +88,12 @@ impl Calls {
     /// Innermost first.
     pub fn callers(&self, lane: usize) -> impl Iterator<Item = Pc> + '_ {
         const MOST_SHOWN: usize = 16;
-        self.0.get(lane).into_iter().flat_map(|stack| stack.iter().rev().take(MOST_SHOWN).map(|caller| caller.call))
+        self.frames(lane).take(MOST_SHOWN).map(|(call, _)| call)
+    }
+
+    /// Each call with the frame of the function that made it, innermost first.
+    pub fn frames(&self, lane: usize) -> impl Iterator<Item = (Pc, u32)> + '_ {
+        self.0.get(lane).into_iter().flat_map(|stack| stack.iter().rev().map(|caller| (caller.call, caller.frame)))
     }
 
     /// See [`Cx::own_site`].

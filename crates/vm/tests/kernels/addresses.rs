@@ -54,6 +54,16 @@ fn local_constant_and_parameter_bounds() {
 }
 
 #[test]
+fn a_local_array_keeps_its_bounds_in_a_callee() {
+    kernel(
+        ".local .align 4 .b8 depot[32]; .reg .b64 %SP; cvta.local.u64 %SP, depot;
+         add.u64 %rd1, %SP, 0; add.u64 %rd2, %SP, 16; call set, (%rd1); call set, (%rd2);",
+    )
+    .after(".func set(.reg .b64 array) { st.u32 [array+«16¦12»], 1; //!\n ret; }")
+    .reports(OutOfBounds, "16-byte local array");
+}
+
+#[test]
 fn freed_memory() {
     kernel("ld.global.u32 %r0, [«freed¦in»+8]; //!\n st.global.u32 [«freed¦zero»], 1;")
         .reports(UseAfterFree, "offset 8");
