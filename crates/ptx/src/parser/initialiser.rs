@@ -37,6 +37,9 @@ impl Parser<'_> {
         let mut rows = 0;
         self.expect(Token::OpenBrace, "`{`")?;
         while self.token != Token::CloseBrace && (rows == 0 || self.eat(Token::Comma)) {
+            if row_shape.is_empty() {
+                rows += self.small_numbers(if length == 0 { u64::MAX } else { length - rows }, values);
+            }
             if rows == length && length != 0 {
                 return self.fail(self.span, format!("there is room for only {length} elements"));
             }
@@ -48,6 +51,23 @@ impl Parser<'_> {
         }
         self.expect(Token::CloseBrace, "`,` or `}`")?;
         Ok(rows)
+    }
+
+    /// Reads up to `room` short decimal numbers, each with its comma, and returns how many. Compilers write a table as
+    /// megabytes of these, which are several times faster to read without tokens.
+    fn small_numbers(&mut self, room: u64, values: &mut Vec<Initial>) -> u64 {
+        let (mut rest, mut count) = (&self.text.as_bytes()[self.span.start as usize..], 0);
+        while count < room {
+            let length = rest.iter().take(9).take_while(|byte| byte.is_ascii_digit()).count();
+            let (digits @ ([_] | [b'1'..=b'9', ..]), [b',', after @ ..]) = rest.split_at(length) else { break };
+            let value = digits.iter().fold(0, |value, digit| value * 10 + i64::from(digit - b'0'));
+            values.push(Initial::Value(Immediate::Integer(value)));
+            (rest, count) = (after.strip_prefix(b" ").unwrap_or(after), count + 1);
+        }
+        if count > 0 {
+            self.seek((self.text.len() - rest.len()) as u32);
+        }
+        count
     }
 
     fn initial(&mut self) -> Parsed<Initial> {

@@ -119,3 +119,11 @@ fn how_a_file_was_saved_makes_no_difference() {
         }
     }
 }
+
+#[test]
+fn a_table_reads_the_same_however_it_is_spaced() {
+    let values = |table: &str| load(&kernel(&format!(".global .b64 t[] = {{{table}}};"))).variables.last().cloned();
+    let table = "0, 7,19, 010, 0x1f, 2 + 3, 999999999, 12345678901,\r\n4, -5, 6";
+    let (packed, spaced) = (values(table).unwrap(), values(&table.replace(',', " , ")).unwrap());
+    assert_eq!((&packed.dimensions, &packed.initialiser), (&vec![11], &spaced.initialiser));
+}
