@@ -61,8 +61,8 @@ mod x86 {
                 (bytemuck::cast_ref(&results), bytemuck::cast_mut(&mut row.0));
             for chunk in 0..from.len() {
                 // SAFETY: as above.
-                to[chunk] =
-                    bytemuck::cast(unsafe { $narrow::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(from[chunk])) });
+                let narrow = unsafe { $narrow::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(from[chunk])) };
+                to[chunk] = bytemuck::cast(narrow);
             }
             row
         }};
