@@ -14,8 +14,8 @@ __global__ void stage(const int *in, int *out) {
 int main() {
     int values[N], *in, *out;
     for (int i = 0; i < N; i++) values[i] = 5 * i;
-    cudaMalloc(&in, sizeof values);
-    cudaMalloc(&out, sizeof values);
+    cudaMalloc(&in, sizeof values); //~ NOTE leak
+    cudaMalloc(&out, sizeof values); //~ NOTE leak
     cudaMemcpy(in, values, sizeof values, cudaMemcpyHostToDevice);
     stage<<<1, N>>>(in, out);
     int copied[N] = {}, sum = 0, bad = 0;
