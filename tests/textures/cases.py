@@ -4,7 +4,7 @@ import itertools
 import math
 import random
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from model import (
@@ -103,7 +103,7 @@ def _lookup(
     types: str = "f32.f32",
     tail: str = "",
     odd: bool = False,
-    **more: Source,
+    more: Mapping[str, Source] | None = None,
 ) -> Case:
     coordinates = _SHAPES[shape][2]
     inputs: dict[str, Source] = {"layer": mixed(between(0, 2), between(-2, 4), one_of(65536, 65537))}
@@ -117,7 +117,7 @@ def _lookup(
     inputs = {key: source for key, source in inputs.items() if key in coordinates.split(", ")}
     mnemonic = f"{opcode}.{shape}.v4.{types}"
     body = f"{mnemonic} {_RESULTS}, [object, {{{coordinates}}}]{tail};"
-    return Case(f"{mnemonic} {name}", body, image, sampler, inputs | more)
+    return Case(f"{mnemonic} {name}", body, image, sampler, inputs | dict(more or {}))
 
 
 def _image(shape: str, fill: Fill = _position, kind: str = "f32", channels: int = 4, flags: int = 0) -> Image:
@@ -136,7 +136,7 @@ def _addressing() -> Iterator[Case]:
         yield _lookup(f"{name} pitched", "2d", pitched, sampler, odd=True)
         yield _lookup(name, "2d", _image("2d"), replace(sampler, border=_COLOUR), types="f32.s32")
         offsets = {key: between(-8, 7) for key in ("u", "v")}
-        yield _lookup(f"{name} offset", "2d", _image("2d"), sampler, tail=", {u, v}", **offsets)
+        yield _lookup(f"{name} offset", "2d", _image("2d"), sampler, tail=", {u, v}", more=offsets)
     sampler = Sampler((WRAP,) * 3, True, NORMALIZED)
     for side in (2047, 2049, 4095, 4097, 8191, 8193, 16383, 16385, 32767, 32769, 65535, 65537):
         sizes = [("1d", (side, 0, 0))] + [("2d", (3, side, 0)), ("3d", (3, 1, side))] * (
@@ -152,7 +152,7 @@ def _addressing() -> Iterator[Case]:
     for shape, tail in (("1d", "u"), ("3d", "u, v, w, w"), ("a2d", "u, v")):
         offsets = {key: between(-8, 7) for key in ("u", "v", "w")}
         for types in ("f32.f32",) if shape == "1d" else ("f32.f32", "f32.s32"):
-            yield _lookup("offset", shape, _image(shape), sampler, types=types, tail=f", {{{tail}}}", **offsets)
+            yield _lookup("offset", shape, _image(shape), sampler, types=types, tail=f", {{{tail}}}", more=offsets)
     for shape, actual in itertools.permutations(("1d", "2d", "a2d"), 2):
         yield _lookup(f"of a {actual} array", shape, _image(actual), Sampler(linear=True))
 
@@ -171,7 +171,7 @@ def _formats() -> Iterator[Case]:
         colour = (near_tie, uniform(-1, 1)(rng), uniform(0, 1)(rng), magnitudes(-12, 1)(rng))
         sampler = Sampler((BORDER,) * 3, flags=SRGB * (kind == "sRGB"), border=colour)
         image = Image((1, 1, 0), _noise, kind.replace("sRGB", "u8"))
-        yield _lookup(f"{kind} border colour {turn}", "2d", image, sampler, x=one_of(-1.0))
+        yield _lookup(f"{kind} border colour {turn}", "2d", image, sampler, more={"x": one_of(-1.0)})
     buffer = Image((100, 0, 0), _position, in_linear_memory=True)
     for edge, mode in _MODES.items():
         sampler = Sampler((mode,) * 3, border=_COLOUR)
@@ -218,7 +218,7 @@ def _filtering() -> Iterator[Case]:
     yield _lookup("sRGB border", "2d", _image("2d", _noise, "u8"), Sampler((BORDER,) * 3, True, SRGB, border=_COLOUR))
     for how, is_linear in _FILTERS.items():
         image = _image("2d", _drawn(uniform(0, 1)), channels=1)
-        yield _lookup(f"compare {how}", "2d", image, Sampler(linear=is_linear), tail=", f", f=uniform(0, 1))
+        yield _lookup(f"compare {how}", "2d", image, Sampler(linear=is_linear), tail=", f", more={"f": uniform(0, 1)})
 
 
 def _cubes() -> Iterator[Case]:
@@ -259,9 +259,9 @@ def _levels() -> Iterator[Case]:
         tail = "".join(", {" + ", ".join(f"d{by}{axis}" for axis in axes) + "}" for by in "uv")
         slopes = {f"d{by}{axis}": magnitudes(-8, -1) for by in "uv" for axis in axes}
         for name, sampler in samplers.items():
-            yield _lookup(name, shape, image, sampler, opcode="tex.level", tail=", lod", lod=lod)
-        yield _lookup("no levels", shape, _image(shape), exact, opcode="tex.grad", tail=tail, **slopes)
-        yield _lookup("no levels", shape, _image(shape), exact, opcode="tex.level", tail=", lod", lod=lod)
+            yield _lookup(name, shape, image, sampler, opcode="tex.level", tail=", lod", more={"lod": lod})
+        yield _lookup("no levels", shape, _image(shape), exact, opcode="tex.grad", tail=tail, more=slopes)
+        yield _lookup("no levels", shape, _image(shape), exact, opcode="tex.level", tail=", lod", more={"lod": lod})
         yield _lookup("biased", shape, image, samplers["biased"], opcode="tex.base")
         yield _lookup("biased", shape, image, samplers["biased"])
         for level in (0, 1):
@@ -276,15 +276,22 @@ def _levels() -> Iterator[Case]:
                 exact,
                 opcode="tex.level",
                 tail=", lod",
-                lod=lod,
+                more={"lod": lod},
             )
         for kind in ("u8", "f16", "f32"):
             noisy = replace(image, kind=kind, fill=_noise if kind == "u8" else _drawn(magnitudes(-8, 8)))
-            yield _lookup(f"{kind} noise", shape, noisy, exact, opcode="tex.level", tail=", lod", lod=lod)
+            yield _lookup(f"{kind} noise", shape, noisy, exact, opcode="tex.level", tail=", lod", more={"lod": lod})
         for edge, mode in _MODES.items() if shape not in ("1d", "cube") else ():
             sampler = replace(exact, address=(mode,) * 3, border=_COLOUR)
             yield _lookup(
-                edge, shape, image, sampler, opcode="tex.level", types="f32.s32", tail=", lod", lod=between(-1, 6)
+                edge,
+                shape,
+                image,
+                sampler,
+                opcode="tex.level",
+                types="f32.s32",
+                tail=", lod",
+                more={"lod": between(-1, 6)},
             )
 
 
@@ -295,7 +302,7 @@ def _gathers() -> Iterator[Case]:
             image = _image("2d", _noise, kind, 2 if kind == "f16" else 4, GATHER)
             yield _lookup(f"{edge} {kind} {flags}", "2d", image, sampler, opcode=f"tld4.{component}", odd=True)
     offsets = {key: between(-8, 7) for key in ("u", "v")}
-    yield _lookup("offset", "2d", _image("2d", _noise), Sampler(), opcode="tld4.r", tail=", {u, v}", **offsets)
+    yield _lookup("offset", "2d", _image("2d", _noise), Sampler(), opcode="tld4.r", tail=", {u, v}", more=offsets)
     for shape in ("a2d", "cube", "acube"):
         yield _lookup("plain", shape, _image(shape, _noise), Sampler(flags=NORMALIZED), opcode="tld4.g")
 
