@@ -7,7 +7,7 @@
         : "=r"(sum) : "r"(x))
 
 __device__ void put(unsigned *where, unsigned value) {
-    asm volatile("st.global.u32 [%0], %1;" :: "l"(where), "r"(value)); //~ WARNING asm-clobber same address
+    asm volatile("st.global.u32 [%0], %1;" :: "l"(where), "r"(value)); //~ WARNING asm-clobber no `"memory"` clobber
 }
 
 __device__ unsigned bump(unsigned x) {
