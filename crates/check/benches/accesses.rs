@@ -16,7 +16,10 @@ use warpcheck_simd::Row;
 const BLOCKS: u64 = 1 << 13;
 const WARPS: u64 = 8;
 
-/// One instruction that every warp runs. Its lanes start at `base(block, warp)`.
+/// Where the lanes of a block's warp start.
+type Base = fn(u64, u64) -> u64;
+
+/// One instruction that every warp runs.
 struct Instruction {
     kind: AccessKind,
     /// Which allocation, or `None` for shared memory.
@@ -24,7 +27,7 @@ struct Instruction {
     shape: Shape,
     offsets: Row,
     span: u64,
-    base: fn(u64, u64) -> u64,
+    base: Base,
 }
 
 fn main() {
@@ -35,9 +38,9 @@ fn main() {
         let (shape, span) = (harness::shape(&offsets, !0, 4), u64::from(offsets.iter().max().unwrap() + 4));
         Instruction { kind, object, shape, offsets, span, base }
     };
-    let own: fn(u64, u64) -> u64 = |block, warp| 128 * (block * WARPS + warp);
-    let tile: fn(u64, u64) -> u64 = |block, warp| 1024 * block + 512 * (warp / 4) + 64 * (warp % 4);
-    let (slot, word): (fn(u64, u64) -> u64, fn(u64, u64) -> u64) = (|_, warp| 128 * warp, |_, warp| 4 * warp);
+    let own: Base = |block, warp| 128 * (block * WARPS + warp);
+    let tile: Base = |block, warp| 1024 * block + 512 * (warp / 4) + 64 * (warp % 4);
+    let (slot, word): (Base, Base) = (|_, warp| 128 * warp, |_, warp| 4 * warp);
     let kernels = [
         ("shared read, contiguous", 16, vec![run(Read, None, contiguous, slot)]),
         ("shared read, uniform", 16, vec![run(Read, None, uniform, slot)]),

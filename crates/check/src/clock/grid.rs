@@ -52,7 +52,8 @@ impl GridClock {
         }
     }
 
-    fn is(&self, other: &GridClock) -> bool {
+    /// Whether the two are copies of one clock.
+    pub fn is(&self, other: &GridClock) -> bool {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 

@@ -146,7 +146,7 @@ impl Ordering {
     pub fn complete(&mut self, barrier: Barrier) {
         if barrier == Barrier::Cluster {
             self.arrive_for_exited_threads();
-            self.barriers.gates.iter_mut().for_each(|gate| drop(gate.init.take_if(|init| init.announced)));
+            self.barriers.gates.iter_mut().for_each(|gate| _ = gate.init.take_if(|init| init.announced));
         }
         let operations = Fact::all_lanes(Agent::barrier(self.barrier_number(barrier)), self.tick());
         let gate = self.barriers.gate(barrier);
@@ -184,7 +184,8 @@ impl Ordering {
         }
         for arrivals in &phase.arrivals {
             let near = arrivals.block == threads.block;
-            if !near && !(wide && arrivals.wide) {
+            let is_in_scope = near || (wide && arrivals.wide);
+            if !is_in_scope {
                 // CUTLASS frees a multicast buffer with arrivals and waits of block scope. Those publish no writes,
                 // but the reads before them are over.
                 let local = arrivals.view.known.local.without_writes();

@@ -47,6 +47,8 @@ struct GridFlag {
     releaser: Option<Thread>,
     /// Counts the stores that ended a release sequence.
     stores: u64,
+    /// Whether `clock` also stands for what was published at narrower scopes.
+    is_shared_by_lanes: bool,
     published: bool,
     read: bool,
 }
@@ -109,6 +111,11 @@ impl Ordering {
         if stamp.observes() {
             self.blocks[stamp.warp.block()].poll = Some((stamp.site, stamp.reach));
         }
+        if let (Some(grid), GPU, Order::AcquireRelease, 2..) = (&mut grid, tier, order, pattern.lanes.count_ones())
+            && stamp.kind == AccessKind::Atomic
+        {
+            return self.exchange_together(stamp.warp, pattern, object, grid);
+        }
         for (start, lanes) in pattern.places() {
             // Lanes that only read, or only pass a sequence on, all find the same.
             let together = !publishes && stamp.kind != AccessKind::Write;
@@ -135,6 +142,39 @@ impl Ordering {
         }
     }
 
+    /// Triton's atomics acquire and release in every lane. Exact clocks would split the warp 32 ways at each, so the
+    /// lanes count as one thread: all acquire from every location, and then all release to every location.
+    fn exchange_together(
+        &mut self,
+        warp: WarpId,
+        pattern: &Pattern<'_>,
+        base: u64,
+        grid: &mut FxHashMap<u64, GridFlag>,
+    ) {
+        let words = || pattern.places().flat_map(|(start, _)| (start..start + u64::from(pattern.size)).step_by(4));
+        let operation =
+            Operation { warp, lanes: pattern.lanes, order: Order::Acquire, tier: GPU, kind: AccessKind::Atomic };
+        let (mut found, mut previous) = (GridClock::default(), GridClock::default());
+        for offset in words() {
+            let flag = grid.entry(base + offset).or_default();
+            if !flag.clock.is(&previous) {
+                previous = flag.clock.clone();
+                found.join(&previous);
+            }
+            if self.flags.get(&(true, base, offset)).is_some_and(|local| local.stores == flag.stores) {
+                self.read_flag(operation, (true, base, offset), None);
+            }
+        }
+        self.receive(warp, pattern.lanes, Order::Acquire, GPU, &Clock::import(self.cluster, found));
+        let published = self.publishable(warp, pattern.lanes, Order::Release, GPU).export(self.cluster);
+        for offset in words() {
+            let flag = grid.entry(base + offset).or_default();
+            (flag.clock, flag.releaser, flag.published, flag.read) = (published.clone(), None, true, true);
+            flag.is_shared_by_lanes = true;
+        }
+        self.tick();
+    }
+
     fn read_flag(&mut self, operation: Operation, key: (bool, u64, u64), grid: Option<&mut GridFlag>) {
         let Operation { warp, lanes, tier, .. } = operation;
         let order = if acquires(operation.order) { Order::Acquire } else { Order::Relaxed };
@@ -148,9 +188,10 @@ impl Ordering {
             }
             self.flags.insert(key, flag);
         }
-        if let Some(flag) = grid.filter(|_| tier == GPU) {
+        if let Some(flag) = grid.filter(|flag| tier == GPU || flag.is_shared_by_lanes) {
             flag.read = true;
-            self.receive(warp, lanes, order, GPU, &Clock::import(self.cluster, flag.clock.clone()));
+            let distance = if flag.is_shared_by_lanes { BLOCK } else { GPU };
+            self.receive(warp, lanes, order, distance, &Clock::import(self.cluster, flag.clock.clone()));
         }
     }
 

@@ -86,15 +86,10 @@ pub fn advise(kernel: &dyn KernelInfo, conflict: &Conflict, cause: Cause) -> Adv
         }
         Cause::WaitsForTooFew { wait, pending, newer } => (
             format!(
-                "wait with a count of {newer} or less{then_meet} before {second}; at the tail of a pipeline, commit an \
+                "wait with a count of {newer}{then_meet} before {second}; at the tail of a pipeline, commit an \
                  empty group in each round that issues nothing"
             ),
-            Some((
-                wait,
-                format!(
-                    "leaves the latest {pending} in flight, and only {newer} of the groups are newer than this one"
-                ),
-            )),
+            Some((wait, format!("a count of {pending} leaves the group of that operation in flight"))),
         ),
         Cause::WaitsForReadsOnly { wait } => (
             format!("drop `.read` from the wait at {}", at(wait)),
@@ -155,10 +150,9 @@ fn missing_barrier(
             "no barrier spans blocks: {atomically}split the kernel {place}, or put {barrier} there in a cooperative \
              launch; a flag or lock orders blocks only with `__threadfence()` before it is set and after it is read"
         ),
-        Reach::Block if earlier.same_warp(&later) && conflict.verdict != Verdict::Lockstep => format!(
-            "{atomically}put {barrier} {place}, or `__syncwarp()` if only lanes of one warp share the data; shuffles \
-             and votes order no memory"
-        ),
+        Reach::Block if earlier.same_warp(&later) && conflict.verdict == Verdict::Race => {
+            format!("{atomically}put {barrier} {place}; lanes need not run in lockstep, and shuffles order no memory")
+        }
         Reach::Block if features.partial_barriers => format!(
             "{atomically}put {barrier} {place}; a named barrier or mbarrier orders only the threads that arrive at it, \
              so call `__syncwarp()` before one lane arrives for its warp"

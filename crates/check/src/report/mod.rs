@@ -5,6 +5,7 @@ mod cause;
 mod streams;
 mod wording;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -80,6 +81,14 @@ pub struct Conflict {
     pub verdict: Verdict,
 }
 
+impl Conflict {
+    /// How far apart two racing threads are. A report shows the farthest, since its fix must reach them.
+    fn width(&self) -> u8 {
+        let (earlier, later) = (&self.earlier.stamp, &self.later.stamp);
+        if self.verdict != Verdict::Race || earlier.same_warp(later) { 0 } else { earlier.distance(later) as u8 }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum ObjectId {
     /// Its position among the kernel's shared objects.
@@ -107,9 +116,9 @@ enum Home {
 }
 
 impl Case {
-    fn rank(&self) -> (bool, u32, usize) {
+    fn rank(&self) -> (bool, Reverse<u8>, u32, usize) {
         let Conflict { earlier, later, .. } = self.first;
-        (earlier.lane.and(later.lane).is_none(), later.stamp.cluster, self.found)
+        (earlier.lane.and(later.lane).is_none(), Reverse(self.first.width()), later.stamp.cluster, self.found)
     }
 
     fn absorb_threads(&mut self, other: &mut Case) {
@@ -119,7 +128,7 @@ impl Case {
 
 impl Tally {
     /// `lanes` are those of the later access that conflict in this way.
-    pub fn add(&mut self, place: Place<'_>, conflict: Conflict, lanes: Lanes, cause: impl FnOnce() -> Cause) {
+    pub fn add(&mut self, place: Place<'_>, conflict: Conflict, lanes: Lanes, cause: impl Fn() -> Cause) {
         let position = |objects: &[SharedObject]| {
             objects.partition_point(|object| u64::from(object.offset) <= conflict.offset).saturating_sub(1)
         };
@@ -136,6 +145,12 @@ impl Tally {
                 };
                 Case { first: conflict, cause: cause(), home, found, threads: FxHashMap::default() }
             });
+        if conflict.width() > case.first.width() && conflict.earlier.lane.and(conflict.later.lane).is_some() {
+            (case.first, case.cause) = (conflict, cause());
+            if let (Home::Shared { block: old, .. }, Place::Shared(block, _)) = (&mut case.home, place) {
+                *old = block;
+            }
+        }
         *case.threads.entry((later.cluster, later.warp.0)).or_default() |= lanes;
     }
 

@@ -130,7 +130,9 @@ pub struct GridHistory(Box<[Shard]>);
 
 #[derive(Default)]
 #[repr(align(64))]
-struct Shard(Mutex<FxHashMap<(u64, u64), Box<[Line; PAGE]>>>);
+struct Shard(Mutex<FxHashMap<(u64, u64), Page>>);
+
+type Page = Box<[Line; PAGE]>;
 
 /// In lines.
 const PAGE: usize = 16;

@@ -44,7 +44,7 @@ pub fn program(seed: u64) -> (Program, bool) {
         };
         generator.step();
     }
-    let has_race = seed % 4 != 0 && generator.end_with_race();
+    let has_race = !seed.is_multiple_of(4) && generator.end_with_race();
     (generator.program, has_race)
 }
 
