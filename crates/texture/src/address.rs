@@ -70,5 +70,6 @@ impl Axis {
 
 /// How many fraction bits of a normalised coordinate count, in an image of this size.
 pub(crate) fn fraction_bits(longest_side: u32, is_volume: bool) -> u32 {
-    21 + u32::from(longest_side > if is_volume { 2048 } else { 8192 }) + u32::from(longest_side > 65536)
+    // A volume was seen to have 21 at 2,049 texels and 22 at 4,095. The step between them has not been located.
+    21 + u32::from(longest_side > if is_volume { 3072 } else { 8192 }) + u32::from(longest_side > 65536)
 }

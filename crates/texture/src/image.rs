@@ -89,7 +89,7 @@ impl Image {
         level.row_address(y, z).wrapping_add(u64::from(x) * u64::from(self.format.bytes()))
     }
 
-    /// The width, height and depth that `txq` and `suq` report.
+    /// The width, height and depth that `txq` reports.
     pub fn dimensions(&self, level: u32) -> [u32; 3] {
         let Some(&Level { extent: [width, height, depth], .. }) = self.levels.get(level as usize) else {
             return [0; 3];

@@ -25,6 +25,15 @@ impl Geometry {
 }
 
 impl Image {
+    /// The width, height and depth that `suq` reports.
+    pub fn surface_dimensions(&self) -> [u32; 3] {
+        match self.geometry {
+            Geometry::Line => [self.levels[0].extent[0], 0, 0],
+            Geometry::Cube | Geometry::Cubes => self.levels[0].extent,
+            _ => self.dimensions(0),
+        }
+    }
+
     /// The address of `bytes` bytes, or `None` if they are outside. The first coordinate is in bytes, and the last is
     /// the depth or the layer.
     pub fn surface_address(&self, place: [i64; 3], bytes: u32, outside: Outside) -> Option<u64> {

@@ -1,4 +1,5 @@
 // The runtime's calls for arrays and objects: what they copy, give back and refuse.
+//@ options --allow api-error
 #include <cstdio>
 #include <initializer_list>
 

@@ -5,5 +5,6 @@ mod calls;
 mod collectives;
 mod control;
 mod harness;
+mod instructions;
 mod shapes;
 mod undefined;

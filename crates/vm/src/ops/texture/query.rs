@@ -3,6 +3,7 @@
 use warpcheck_ptx::{Instruction, Opcode, Type};
 use warpcheck_report::Unsupported;
 use warpcheck_simd::Row;
+use warpcheck_texture::Object;
 
 use super::object::Handle;
 use super::words;
@@ -24,7 +25,11 @@ pub(super) fn lower(builder: &mut Builder<'_, '_>, instruction: &Instruction) ->
     let result = builder.result(result, Type::B32)?;
     Ok(Action::run(move |cx| {
         handle.visit(cx, None, |cx, object| {
-            let sizes = Row::from_fn(|lane| object.map_or(0, |it| it.image().dimensions(cx.word(level, lane))[axis]));
+            let sizes = Row::from_fn(|lane| match object {
+                Some(Object::Texture(texture)) => texture.image.dimensions(cx.word(level, lane))[axis],
+                Some(Object::Surface(image)) => image.surface_dimensions()[axis],
+                None => 0,
+            });
             cx.warp.registers.set(result, sizes);
             Ok(())
         })
