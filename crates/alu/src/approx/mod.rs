@@ -167,5 +167,7 @@ fn refined_reciprocal_root(a: f64, table: &mut Lookup) -> f64 {
     let guess = f64::from_bits(coarse::<true>((lifted.to_bits() >> 32) as u32, table));
     let error = lifted.mul_add(-(guess * guess), 1.0);
     let refined = error.mul_add(0.375, 0.5).mul_add(guess * error, guess) * scale;
-    with_payload(if (a > 0.0) & a.is_finite() { refined } else { guess }, [a])
+    // The upper word of a signalling NaN may be that of infinity.
+    let special = if a.is_nan() { a } else { guess };
+    with_payload(if (a > 0.0) & a.is_finite() { refined } else { special }, [a])
 }
