@@ -180,6 +180,17 @@ impl ClusterCheck {
         }
     }
 
+    /// Shared memory goes to another block once this one has exited.
+    fn check_abandoned_stores(&mut self) {
+        for (block, shadow) in self.shared.iter().enumerate() {
+            for (offset, side) in shadow.unfinished_stores(&self.order) {
+                let conflict = Conflict { earlier: side, later: side, offset, verdict: Verdict::Abandoned };
+                let (place, lanes) = (Place::Shared(block, self.launch.kernel.shared_objects()), side.lanes());
+                self.tally.add(place, conflict, lanes, || Cause::diagnose(&conflict, &self.order));
+            }
+        }
+    }
+
     /// Reports threads that use an mbarrier whose initialisation may not have happened yet.
     fn check_initialised(&mut self, threads: Threads, barrier: Barrier) {
         let Barrier::Mbarrier { block, offset } = barrier else { return };
@@ -278,6 +289,9 @@ impl ClusterObserver for ClusterCheck {
     }
 
     fn finish(&mut self) {
+        if self.launch.features.async_proxy {
+            self.check_abandoned_stores();
+        }
         self.shared.iter_mut().for_each(Shadow::clear);
         for index in self.in_use.drain(..) {
             let global = &mut self.globals[index];

@@ -37,8 +37,7 @@ impl Contested {
                 for (earlier, later) in pairs(&sightings, are_stores) {
                     let verdict = verdict(earlier, later, &mut agreeing);
                     let conflict = Conflict { earlier: earlier.side, later: later.side, offset, verdict };
-                    let lanes = later.side.lane.map_or(0, |lane| 1 << lane);
-                    tally.add(place, conflict, lanes, || Cause::between_clusters(&conflict));
+                    tally.add(place, conflict, later.side.lanes(), || Cause::between_clusters(&conflict));
                 }
             }
         }

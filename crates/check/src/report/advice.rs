@@ -15,7 +15,8 @@ pub struct Advice {
 pub fn advise(kernel: &dyn KernelInfo, conflict: &Conflict, cause: Cause) -> Advice {
     let (earlier, later) = (conflict.earlier.stamp, conflict.later.stamp);
     let at = |site| line(kernel, site);
-    let (first, second) = (at(earlier.site), at(later.site));
+    let first = at(earlier.site);
+    let second = if conflict.verdict == Verdict::Abandoned { "the block exits".into() } else { at(later.site) };
     let is_sure = conflict.earlier.lane.and(conflict.later.lane).is_some();
     let distance = if is_sure { earlier.distance(&later) } else { Reach::Gpu };
     let barrier = match distance {

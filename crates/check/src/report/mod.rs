@@ -39,6 +39,10 @@ impl Side {
     pub fn new(stamp: Stamp, lane: usize) -> Side {
         Side { stamp, lane: Some(lane) }
     }
+
+    pub fn lanes(self) -> Lanes {
+        self.lane.map_or(0, |lane| 1 << lane)
+    }
 }
 
 /// Gravest first.
@@ -51,6 +55,8 @@ pub enum Verdict {
     Unfenced,
     /// Lanes exchange data through volatile shared memory.
     Lockstep,
+    /// A block exits while a bulk store may still read its shared memory. Both sides are that store.
+    Abandoned,
     UnfencedOverwrite,
     /// Racing stores of one value.
     SameValue,
@@ -66,6 +72,7 @@ impl Verdict {
             Verdict::Race => (Rule::DataRace, Severity::Error),
             Verdict::Hazard | Verdict::Unfenced => (Rule::AsyncHazard, Severity::Error),
             Verdict::Lockstep => (Rule::DataRace, Severity::Warning),
+            Verdict::Abandoned => (Rule::AsyncHazard, Severity::Warning),
             Verdict::UnfencedOverwrite => (Rule::AsyncHazard, Severity::Note),
             Verdict::SameValue => (Rule::DataRace, Severity::Note),
         }

@@ -30,8 +30,13 @@ pub(super) fn finding(kernel: &dyn KernelInfo, case: &Case, others: &[Case]) -> 
     let advice = advise(kernel, &case.first, case.cause);
     let mut finding = Finding::new(rule, severity, message(&case.first, case.cause, &object))
         .at(kernel.locations(later.stamp.site), format!("{} {later_does} offset {offset}", who(kernel, later)))
-        .at(kernel.locations(earlier.stamp.site), format!("{} {earlier_does} it, {relation}", who(kernel, earlier)))
         .help(advice.help);
+    if verdict != Verdict::Abandoned {
+        finding = finding.at(
+            kernel.locations(earlier.stamp.site),
+            format!("{} {earlier_does} it, {relation}", who(kernel, earlier)),
+        );
+    }
     if let Some((site, label)) = advice.culprit {
         finding = finding.at(kernel.locations(site), label);
     }
@@ -67,6 +72,7 @@ fn message(conflict: &Conflict, cause: Cause, object: &str) -> String {
         (_, Cause::UnpublishedMbarrier) => format!("an mbarrier in {object} may be used before it is initialised"),
         (_, Cause::NarrowAtomic) => format!("{threads} race on {object}: the scope of an atomic is too narrow"),
         (_, Cause::NoAcquire { .. }) => format!("{threads} race on {object}: an acquire fence is missing"),
+        (Verdict::Abandoned, _) => format!("the block exits while a bulk copy may still be reading {object}"),
         (Verdict::Race, _) => format!("{threads} race on {object}"),
         (Verdict::SameValue, _) => format!("{threads} store the same value to one place in {object}"),
         (Verdict::Lockstep, _) => format!("{threads} exchange data through {object} as if they ran in lockstep"),

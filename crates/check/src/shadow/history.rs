@@ -108,6 +108,11 @@ impl History {
         }
     }
 
+    /// Each with its line's number, in no order.
+    pub fn touches(&self) -> impl Iterator<Item = (u64, &Touch)> {
+        self.0.iter().flat_map(|(&number, line)| line.0.iter().map(move |touch| (number, touch)))
+    }
+
     pub fn retain(&mut self, mut keep: impl FnMut(u64, &Touch) -> bool) {
         // The next pass takes as long as the table is large.
         self.0.shrink_to(4 * self.0.len() + 64);

@@ -19,11 +19,12 @@ use log::Log;
 use owners::Owners;
 use touch::{LINE, Touch};
 use warpcheck_events::{Access, Features, Geometry};
-use warpcheck_simd::Level;
+use warpcheck_simd::{Level, each_lane};
 
 use crate::clock::Layer;
 use crate::order::Ordering;
 use crate::pattern::{Pattern, Piece};
+use crate::report::Side;
 use crate::stamp::{Reach, Stamp, Via, WarpId};
 
 /// How much a kernel's shadows must remember.
@@ -256,6 +257,19 @@ impl Shadow {
             }
             is_pending
         });
+    }
+
+    /// The reads by bulk stores that their threads have not waited for, by offset.
+    pub fn unfinished_stores(&self, order: &Ordering) -> Vec<(u64, Side)> {
+        let stores =
+            self.history.touches().filter(|(_, touch)| touch.stamp.via == Via::BulkGroup && !touch.stamp.writes());
+        let unfinished = |(line, touch): (u64, &Touch)| {
+            let lanes = touch.lanes & !order.known_to_any(touch.stamp.warp, touch.lanes, &touch.stamp, Layer::Done);
+            Some((touch.span(line * LINE).start, Side::new(touch.stamp, each_lane(lanes).next()?)))
+        };
+        let mut found: Vec<_> = stores.filter_map(unfinished).collect();
+        found.sort_by_key(|(offset, _)| *offset);
+        found
     }
 
     pub fn clear(&mut self) {
