@@ -2,9 +2,11 @@
 
 mod case;
 mod judge;
+mod mutation;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -25,6 +27,14 @@ fn main() -> ExitCode {
         if Case::read(&path).repairable {
             let path = path.clone();
             trials.push(Trial::test(format!("{name}::repaired"), move || check_repair(&Case::read(&path))));
+        }
+        if name.starts_with("ordering/") {
+            let path = path.clone();
+            trials.push(Trial::test(format!("{name}::repeats"), move || check_repeats(&Case::read(&path))));
+        }
+        if mutation::applies_to(&Case::read(&path), &name) {
+            let (path, name) = (path.clone(), name.clone());
+            trials.push(Trial::test(format!("{name}::mutants"), move || mutation::check(&Case::read(&path), &name)));
         }
         trials.push(Trial::test(name, move || check(&Case::read(&path), Variant::AsWritten)));
     }
@@ -90,6 +100,25 @@ fn check_repair(case: &Case) -> Result<(), Failed> {
     let run = finish(call(&["run"]).args(&case.arguments));
     let expected = case.stdout.as_ref().ok_or("a repairable case needs `//@ stdout`")?;
     assert!(run.expect(0, "").stdout.split_whitespace().eq(expected.split_whitespace()), "it printed\n{}", run.stdout);
+    Ok(())
+}
+
+/// One seed and one thread give one report. More threads give the same rules on the same objects.
+fn check_repeats(case: &Case) -> Result<(), Failed> {
+    let scratch = tempfile::tempdir()?;
+    let path = scratch.path().join("report.json");
+    let findings = |threads| {
+        let options = ["--format", "json", "--output", path.to_str().unwrap(), "--threads", threads, "--seed", "3"];
+        finish(&mut command(case, Variant::AsWritten, scratch.path(), &options));
+        let report: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        report["findings"].as_array().unwrap().clone()
+    };
+    let faults = |findings: &[serde_json::Value]| -> BTreeSet<String> {
+        findings.iter().map(|finding| format!("{} {}", finding["rule"], finding["object"])).collect()
+    };
+    let first = findings("1");
+    assert_eq!(first, findings("1"));
+    assert_eq!(faults(&first), faults(&findings("5")));
     Ok(())
 }
 
