@@ -166,7 +166,9 @@ impl Ordering {
             }
         }
         self.receive(warp, pattern.lanes, Order::Acquire, GPU, &Clock::import(self.cluster, found));
-        let published = self.publishable(warp, pattern.lanes, Order::Release, GPU).export(self.cluster);
+        let together = self.publishable(warp, pattern.lanes, Order::Release, GPU);
+        self.receive(warp, pattern.lanes, Order::Acquire, GPU, &together);
+        let published = together.export(self.cluster);
         for offset in words() {
             let flag = grid.entry(base + offset).or_default();
             (flag.clock, flag.releaser, flag.published, flag.read) = (published.clone(), None, true, true);
