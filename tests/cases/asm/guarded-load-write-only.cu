@@ -19,7 +19,7 @@ __device__ __forceinline__ int load_or(const int *from, bool wanted, int fallbac
 
 __global__ void pad_row(const int *in, int *out, int count) {
     int t = threadIdx.x;
-    out[t] = load_or(in + t, t < count, -1); // BUG: asm-constraint
+    out[t] = load_or(in + t, t < count, -1); //~ WARNING uninit-register
 }
 
 int main() {
