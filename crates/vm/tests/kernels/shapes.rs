@@ -79,6 +79,16 @@ fn narrow_elements_are_packed_and_extended() {
 fn atomics_take_effect_lowest_lane_first() {
     kernel("atom.global.add.u32 %r0, [zero], 2;").threads(64).gives(|id| 2 * id);
     kernel("add.u32 %r1, tid, 1; atom.global.cas.b32 %r0, [zero], tid, %r1;").gives(|lane| lane);
-    let counted = kernel("atom.global.add.u32 %r0, [zero], 1;").blocks(32).schedule(4, 3).results();
-    assert_eq!(counted.into_iter().collect::<std::collections::BTreeSet<_>>().len(), 1024);
+}
+
+#[test]
+fn atomics_on_several_cores_hand_out_each_ticket_once() {
+    // The order varies, so each thread takes its ticket's own number out of `in`, where it lies only once.
+    kernel(
+        "atom.global.add.u32 %r1, [zero], 1; mad.wide.u32 %rd1, %r1, 4, in;
+         atom.global.exch.b32 %r2, [%rd1], -1; sub.u32 %r0, %r2, %r1;",
+    )
+    .blocks(32)
+    .schedule(4, 3)
+    .gives(|_| 0);
 }
